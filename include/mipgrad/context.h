@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace mipgrad {
+
+enum class Device : std::uint8_t { cpu, cuda };
+
+/// Where operations run: a device, its threads or borrowed stream, and its scratch memory.
+/// Copies are cheap and share that memory. Several threads may use one context at once.
+///
+/// CPU operations return when they are done. CUDA operations only queue work on the stream: they
+/// never wait for it, and they can be captured in a CUDA graph.
+class Context {
+ public:
+  /// `threads` = 0 uses every core, and so does any number above theirs.
+  static Context cpu(int threads = 0);
+  /// `stream` is a cudaStream_t of that device, which must outlive all that is allocated through
+  /// this context. Throws Error if the device can't be used.
+  static Context cuda(int device_index = 0, void* stream = nullptr);
+  /// 0 if there is no driver, or if mipgrad was built without CUDA.
+  static int cuda_device_count();
+
+  /// The same device and scratch memory on another stream.
+  Context on_stream(void* stream) const;
+
+  Device device() const { return device_; }
+  bool is_cuda() const { return device_ == Device::cuda; }
+  int device_index() const { return device_index_; }
+  void* stream() const { return stream_; }
+  /// The most threads that host work may use.
+  int threads() const { return threads_; }
+  /// Such as "NVIDIA H100 80GB HBM3" or "CPU, 2 threads".
+  std::string description() const;
+
+  /// Uninitialized memory on the device, aligned to 64 bytes. On CUDA, both the allocation and its
+  /// release are ordered on the stream, and released memory is kept for reuse.
+  std::shared_ptr<void> allocate(std::size_t bytes) const;
+
+  /// Host to device. `host` may be reused on return, unless it is pinned memory.
+  void upload(void* device, const void* host, std::size_t bytes) const;
+  /// Device to host. Waits for the stream.
+  void download(void* host, const void* device, std::size_t bytes) const;
+  /// Waits for the stream.
+  void synchronize() const;
+
+  /// The thread arena or memory pool, for mipgrad's own kernels.
+  void* resources() const { return resources_.get(); }
+
+ private:
+  Context() = default;
+
+  Device device_ = Device::cpu;
+  int device_index_ = 0;
+  int threads_ = 1;
+  void* stream_ = nullptr;
+  std::shared_ptr<void> resources_;
+};
+
+}  // namespace mipgrad

@@ -1,0 +1,9 @@
+// The whole core: include this and link mipgrad::mipgrad.
+#pragma once
+
+#include <mipgrad/context.h>
+#include <mipgrad/error.h>
+#include <mipgrad/pyramid.h>
+#include <mipgrad/sample.h>
+#include <mipgrad/tensor.h>
+#include <mipgrad/view.h>

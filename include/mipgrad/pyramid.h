@@ -1,0 +1,69 @@
+// Mipmap pyramids. Every level is (batch, height, width, channels).
+#pragma once
+
+#include <mipgrad/math/options.h>
+#include <mipgrad/tensor.h>
+
+#include <span>
+#include <vector>
+
+namespace mipgrad {
+
+/// A borrowed list of levels, finest first. It converts from one view, which is then the only
+/// level, or from a vector of them, and must not outlive what it was made from.
+class Levels {
+ public:
+  Levels(const ConstView& only) : readable_(&only), size_(1) {}
+  Levels(const View& only) : writable_(&only), size_(1) {}
+  Levels(std::span<const ConstView> all) : readable_(all.data()), size_(all.size()) {}
+  Levels(std::span<const View> all) : writable_(all.data()), size_(all.size()) {}
+  Levels(const std::vector<ConstView>& all) : Levels(std::span(all)) {}
+  Levels(const std::vector<View>& all) : Levels(std::span(all)) {}
+
+  int size() const { return static_cast<int>(size_); }
+  ConstView operator[](int level) const {
+    return readable_ ? readable_[level] : ConstView(writable_[level]);
+  }
+
+ private:
+  const ConstView* readable_ = nullptr;
+  const View* writable_ = nullptr;
+  std::size_t size_;
+};
+
+/// The shapes of a texture's levels, its own first. Each side is half the one before, rounded down
+/// and at least 1. `levels` = 0, or more than there can be, goes down to 1 × 1.
+std::vector<Shape> pyramid_shapes(const Shape& texture, int levels = 0);
+
+/// Fills `coarser`, which are levels 1 and up, from `texture`. Each new texel averages exactly the
+/// area that it covers, so every level keeps the mean, also at odd sizes.
+void build_pyramid(const Context& context, const ConstView& texture, std::span<const View> coarser);
+
+/// The gradient of the texture, given those of all its levels, level 0 included.
+/// `grad_texture` may be the same memory as level 0's gradient when it is overwritten.
+void build_pyramid_backward(const Context& context, Levels grad_levels, const View& grad_texture,
+                            Write write = Write::overwrite);
+
+/// Dense levels in one allocation. Copies share the memory.
+class Pyramid {
+ public:
+  Pyramid() = default;
+  /// Uninitialized levels for a texture of this shape, such as to hold gradients.
+  Pyramid(const Context& context, DType dtype, const Shape& texture, int levels = 0);
+  /// A copy of `texture`, and its coarser levels.
+  Pyramid(const Context& context, const ConstView& texture, int levels = 0);
+
+  /// Recomputes levels 1 and up, after level 0 has changed.
+  void rebuild(const Context& context) const;
+
+  int size() const { return static_cast<int>(levels_.size()); }
+  const View& operator[](int level) const { return levels_[level]; }
+  std::span<const View> levels() const { return levels_; }
+  operator Levels() const { return levels_; }
+
+ private:
+  std::shared_ptr<void> memory_;
+  std::vector<View> levels_;
+};
+
+}  // namespace mipgrad

@@ -1,0 +1,44 @@
+// The anisotropic sampler. docs/sampler.md says what it computes.
+//
+// Levels are (N, height, width, C), of any sizes and strides and one floating-point type, which
+// the output and its gradient share. Levels with a batch of 1 serve every N. Coordinates and their
+// gradients may have any floating-point type; arithmetic is float64 for float64 levels and
+// float32 otherwise.
+#pragma once
+
+#include <mipgrad/pyramid.h>
+
+#include <optional>
+#include <span>
+
+namespace mipgrad {
+
+/// Where to sample. Kernels are fastest when the last two axes of "..." are an image's.
+struct SamplePoints {
+  /// (N, ..., 2). Texel (x, y) has its centre at ((x + ½) / width, (y + ½) / height).
+  ConstView uv;
+  /// (N, ..., 2, 2), where [i][j] is d uv[j] / d pixel[i]. Without it, one tap at level 0.
+  std::optional<ConstView> jacobian = {};
+  /// (N, ...), added to the level that the footprint chooses.
+  std::optional<ConstView> lod_bias = {};
+};
+
+/// The gradients wanted, each shaped like its input. One that is left out costs nothing.
+struct SampleGradients {
+  /// One per level, or none. For 16-bit levels they may be float32, which saves a conversion.
+  std::span<const View> levels = {};
+  std::optional<View> uv = {};
+  std::optional<View> jacobian = {};
+  std::optional<View> lod_bias = {};
+  Write write = Write::overwrite;
+};
+
+/// Writes `output`, (N, ..., C). A sample with a NaN among its coordinates gives 0.
+void sample(const Context& context, Levels levels, const SamplePoints& points, const View& output,
+            const SampleOptions& options = {});
+
+void sample_backward(const Context& context, Levels levels, const SamplePoints& points,
+                     const ConstView& grad_output, const SampleGradients& gradients,
+                     const SampleOptions& options = {});
+
+}  // namespace mipgrad

@@ -1,0 +1,87 @@
+#include <mipgrad/context.h>
+#include <mipgrad/error.h>
+#include <sys/mman.h>
+#include <tbb/info.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+#include "runtime/cuda_device.h"
+
+namespace mipgrad {
+namespace {
+
+std::shared_ptr<void> allocate_on_host(std::size_t bytes) {
+  // Textures are read at random, so large ones spend less on page faults and TLB misses this way.
+  constexpr std::size_t kHugePage = 2 << 20;
+  const bool large = bytes >= 2 * kHugePage;
+  const std::align_val_t alignment{large ? kHugePage : 64};
+  void* memory = ::operator new(bytes, alignment);
+#ifdef MADV_HUGEPAGE
+  if (large) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return {memory, [alignment](void* block) { ::operator delete(block, alignment); }};
+}
+
+}  // namespace
+
+Context Context::cpu(int threads) {
+  if (threads < 0) {
+    throw InvalidArgument("Context::cpu: threads: expected 0 or more, got " +
+                          std::to_string(threads));
+  }
+  Context context;
+  const int cores = tbb::info::default_concurrency();
+  context.threads_ = threads == 0 ? cores : std::min(threads, cores);
+  if (context.threads_ > 1 && context.threads_ < cores) {
+    context.resources_ = std::make_shared<tbb::task_arena>(context.threads_);
+  }
+  return context;
+}
+
+Context Context::cuda(int device_index, void* stream) {
+  Context context;
+  context.device_ = Device::cuda;
+  context.device_index_ = device_index;
+  context.threads_ = tbb::info::default_concurrency();
+  context.stream_ = stream;
+  context.resources_ = cuda::create_pool(device_index);
+  return context;
+}
+
+int Context::cuda_device_count() { return cuda::device_count(); }
+
+Context Context::on_stream(void* stream) const {
+  Context context = *this;
+  context.stream_ = stream;
+  return context;
+}
+
+std::string Context::description() const {
+  if (is_cuda()) return cuda::device_name(device_index_);
+  return "CPU, " + std::to_string(threads_) + (threads_ == 1 ? " thread" : " threads");
+}
+
+std::shared_ptr<void> Context::allocate(std::size_t bytes) const {
+  if (bytes == 0) return nullptr;
+  return is_cuda() ? cuda::allocate(*this, bytes) : allocate_on_host(bytes);
+}
+
+void Context::upload(void* device, const void* host, std::size_t bytes) const {
+  if (bytes == 0) return;
+  if (is_cuda()) return cuda::copy_bytes(*this, device, host, bytes);
+  std::memcpy(device, host, bytes);
+}
+
+void Context::download(void* host, const void* device, std::size_t bytes) const {
+  upload(host, device, bytes);  // The runtime infers the direction.
+  synchronize();
+}
+
+void Context::synchronize() const {
+  if (is_cuda()) cuda::synchronize(*this);
+}
+
+}  // namespace mipgrad
