@@ -3,6 +3,9 @@
 
 #include <mipgrad/context.h>
 #include <mipgrad/error.h>
+#include <mipgrad/grid_sample.h>
+#include <mipgrad/interpolate.h>
+#include <mipgrad/pool.h>
 #include <mipgrad/pyramid.h>
 #include <mipgrad/sample.h>
 #include <mipgrad/tensor.h>
