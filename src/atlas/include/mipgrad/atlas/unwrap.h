@@ -1,0 +1,37 @@
+#pragma once
+
+#include <mipgrad/context.h>
+#include <mipgrad/scene/mesh.h>
+
+#include <span>
+
+namespace mipgrad::atlas {
+
+struct UnwrapOptions {
+  /// The atlas's side in texels. 0 chooses the one that gives the wanted densities.
+  int size = 0;
+  /// The largest side that may be chosen.
+  int max_size = 8192;
+};
+
+struct Unwrapped {
+  /// The same faces and positions, with new UVs on one square page.
+  scene::Mesh mesh;
+  int size = 0;
+  int charts = 0;
+  /// The share of the atlas that triangles cover.
+  double used = 0;
+  /// The densities given over the densities wanted.
+  double density_scale = 0;
+};
+
+/// Cuts the mesh into charts, flattens them and packs them, with no overlap or flip.
+///
+/// `density` is the texels per unit length wanted on each triangle. Those with 0 are unseen and get
+/// a low density. If it is empty, the density is even and `options.size` must be given.
+/// A size too small for the charts throws an Error that names one that works.
+/// The result doesn't depend on the number of threads.
+Unwrapped unwrap(const Context& context, const scene::Mesh& mesh, std::span<const float> density,
+                 const UnwrapOptions& options = {});
+
+}  // namespace mipgrad::atlas

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mipgrad/context.h>
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mipgrad::scene {
+
+/// Stored as std::uint8_t, std::uint16_t and float. Alpha is always linear, and not premultiplied.
+enum class SampleType : std::uint8_t { srgb8, srgb16, linear_float };
+
+constexpr int sample_bytes(SampleType type) { return 1 << static_cast<int>(type); }
+
+/// Rows from the top, unpadded, channels interleaved: grey, grey and alpha, RGB, or RGBA.
+struct Image {
+  int width = 0, height = 0, channels = 0;
+  SampleType type = SampleType::srgb8;
+  std::vector<std::uint8_t> bytes;
+
+  std::size_t pixel_count() const { return static_cast<std::size_t>(width) * height; }
+  bool has_alpha() const { return channels % 2 == 0; }
+
+  template <class Sample>
+  std::span<Sample> samples() {
+    return {reinterpret_cast<Sample*>(bytes.data()), bytes.size() / sizeof(Sample)};
+  }
+  template <class Sample>
+  std::span<const Sample> samples() const {
+    return {reinterpret_cast<const Sample*>(bytes.data()), bytes.size() / sizeof(Sample)};
+  }
+};
+
+/// All zeros.
+Image blank_image(int width, int height, int channels, SampleType type);
+
+struct ImageSize {
+  int width = 0, height = 0;
+  bool operator==(const ImageSize&) const = default;
+};
+
+/// Reads JPEG, PNG or EXR, told apart by content. EXIF orientation and colour profiles are ignored.
+/// Any number of threads may read at once.
+Image load_image(const std::filesystem::path& path);
+/// The same from memory. Errors cite `name`.
+Image decode_image(std::string_view file, const std::string& name);
+/// Reads the header only.
+ImageSize load_image_size(const std::filesystem::path& path);
+
+/// The bytes of a PNG file, or of an EXR file for float samples.
+std::string encode_image(const Context& context, const Image& image);
+/// ".png" or ".exr".
+const char* image_extension(SampleType type);
+/// Replaces `path` atomically with encode_image().
+void save_image(const Context& context, const std::filesystem::path& path, const Image& image);
+
+inline float srgb_to_linear(float value) {
+  return value <= 0.04045F ? value / 12.92F : std::pow((value + 0.055F) / 1.055F, 2.4F);
+}
+inline float linear_to_srgb(float value) {
+  return value <= 0.0031308F ? value * 12.92F : 1.055F * std::pow(value, 1 / 2.4F) - 0.055F;
+}
+/// srgb_to_linear(i / 255).
+const std::array<float, 256>& srgb8_to_linear_table();
+
+/// Three floats a pixel, in linear light. Alpha is dropped.
+std::vector<float> to_linear_rgb(const Context& context, const Image& image);
+/// From `channels` linear floats a pixel. Integer types are clamped to [0, 1] and rounded.
+Image from_linear(const Context& context, std::span<const float> values, int width, int height,
+                  int channels, SampleType type);
+
+}  // namespace mipgrad::scene

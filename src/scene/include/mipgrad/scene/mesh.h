@@ -1,0 +1,64 @@
+#pragma once
+
+#include <filesystem>
+#include <glm/vec2.hpp>
+#include <glm/vec3.hpp>
+#include <string>
+#include <vector>
+
+namespace mipgrad::scene {
+
+/// An OBJ `o`, `g` or `s` statement, which holds from `first_triangle` on.
+struct Grouping {
+  int first_triangle = 0;
+  std::string statement;
+};
+
+struct Mesh {
+  /// As in the file. Subtract center() before narrowing to float: they may be georeferenced.
+  std::vector<glm::dvec3> positions;
+  std::vector<glm::ivec3> triangles;
+
+  /// v = 0 is the texture's first row. Values outside [0, 1] repeat.
+  std::vector<glm::dvec2> uvs;
+  /// Indices into `uvs`, one entry per triangle, or none at all.
+  std::vector<glm::ivec3> triangle_uvs;
+  /// The texture page of each triangle, below `page_count`.
+  std::vector<int> triangle_pages;
+  int page_count = 1;
+
+  // The rest only serves to write the mesh back as it came, and may be left empty.
+
+  std::vector<glm::dvec3> normals;
+  /// Indices into `normals`, one entry per triangle, or none at all. -1 where a face has none.
+  std::vector<glm::ivec3> triangle_normals;
+  /// The corner count of each face of the file. A face of n corners is the next n - 2 triangles.
+  std::vector<int> polygon_sizes;
+  /// Which corners of its face each triangle has.
+  std::vector<glm::ivec3> triangle_corners;
+  std::vector<Grouping> groupings;
+
+  int triangle_count() const { return static_cast<int>(triangles.size()); }
+  bool has_uvs() const { return !triangle_uvs.empty(); }
+  const glm::dvec3& position(int triangle, int corner) const {
+    return positions[triangles[triangle][corner]];
+  }
+  const glm::dvec2& uv(int triangle, int corner) const {
+    return uvs[triangle_uvs[triangle][corner]];
+  }
+};
+
+struct Bounds {
+  glm::dvec3 low, high;
+  glm::dvec3 center() const { return (low + high) / 2.0; }
+};
+
+/// Of the vertices that triangles use.
+Bounds bounds(const Mesh& mesh);
+
+/// Reads OBJ, PLY, glTF or GLB. Materials whose UVs overlap get separate pages. In a mesh with UVs,
+/// faces that lack them get UVs of no area. There is at least one triangle, every index is in range
+/// and every number is finite.
+Mesh load_mesh(const std::filesystem::path& path);
+
+}  // namespace mipgrad::scene
