@@ -1,0 +1,28 @@
+# Leaves an importable package in <build>/python, and installs its binary as the component "python".
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
+             OPTIONAL_COMPONENTS Development.SABIModule)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(mipgrad_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN mipgrad
+  native/arrays.cpp native/module.cpp native/operators.cpp native/sampler.cpp)
+mipgrad_set_flags(mipgrad_python)
+target_link_libraries(mipgrad_python PRIVATE mipgrad::mipgrad)
+target_compile_definitions(mipgrad_python PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
+# Our copy of the CUDA runtime must not meet PyTorch's.
+target_link_options(mipgrad_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/mipgrad)
+set_target_properties(mipgrad_python PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY $<1:${package}> INSTALL_RPATH_USE_LINK_PATH ON)
+
+# Links, so that an edit to a Python file needs no build.
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/mipgrad mipgrad/*)
+list(REMOVE_ITEM sources __pycache__)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/mipgrad/${source} ${package}/${source} SYMBOLIC)
+endforeach()
+
+install(TARGETS mipgrad_python LIBRARY DESTINATION mipgrad COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,239 @@
+"""PyTorch: autograd, torch.func and torch.compile around the core's operations.
+
+Each operation is registered as torch.ops.mipgrad.<name>, which is what tracers and tensor
+subclasses see. That route costs several times a small operation's work, so eager calls on plain
+tensors go straight to the core.
+"""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+from torch.utils.dlpack import to_dlpack
+
+from mipgrad._backends.base import Backend, cpu_context, cuda_context
+from mipgrad._native import Context, Error, OutOfDeviceMemory
+
+if TYPE_CHECKING:
+    from mipgrad._operations.base import Arrays, Operation, Options
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+_is_compiling = torch.compiler.is_compiling
+_is_transformed = torch._C._are_functorch_transforms_active
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+
+
+def context_of(tensor: Tensor) -> Context:
+    """The tensor's device, with PyTorch's current stream or thread count."""
+    if tensor.is_cuda:
+        index = tensor.get_device()
+        return cuda_context(index).on_stream(torch._C._cuda_getCurrentRawStream(index))
+    return cpu_context(torch.get_num_threads())
+
+
+class PyTorch(Backend):
+    array_type = Tensor
+    array_name = "a PyTorch tensor"
+
+    def __init__(self) -> None:
+        self._library = torch.library.Library("mipgrad", "DEF")
+
+    def register(self, operation: Operation) -> None:
+        def compute(inputs: Arrays, *options: Any) -> list[Tensor]:
+            return list(self._compute(operation, inputs, options))
+
+        def allocate(inputs: Arrays, *options: Any) -> list[Tensor]:
+            return list(operation.allocate(self, inputs, options))
+
+        def differentiate(inputs: Arrays, *options: Any) -> list[Tensor]:
+            if not _is_differentiated(inputs):
+                return list(_below_autograd(operation, inputs, options))
+            return list(_Node.apply((self, operation, options, _below_autograd), *inputs))
+
+        name = operation.name
+        schema = f"{name}(Tensor?[] inputs, {operation.schema}) -> Tensor[]"
+        self._library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self._library.impl(name, compute, "CPU")
+        self._library.impl(name, compute, "CUDA")
+        self._library.impl(name, differentiate, "Autograd")
+        torch.library.register_fake(f"mipgrad::{name}", allocate, lib=self._library)
+
+    def run(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
+        if _is_compiling():
+            return _dispatch(operation, inputs, options)
+        if _is_transformed():
+            return _TransformedNode.apply(_Call(self, operation, options), *inputs)  # type: ignore[no-any-return]
+        if _dispatch_modes() or not _are_plain(inputs):
+            return _dispatch(operation, inputs, options)
+        if _is_differentiated(inputs):
+            return _apply_node((self, operation, options, self._compute), *inputs)
+        return self._compute(operation, inputs, options)
+
+    def _compute(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
+        outputs = operation.allocate(self, inputs, options)
+        first = outputs[0]
+        if operation.scatters and first.is_cuda:
+            _alert_not_deterministic(operation)
+        try:
+            operation.compute(context_of(first), _export(inputs), _export(outputs), *options)
+        except OutOfDeviceMemory:
+            torch.cuda.empty_cache()  # PyTorch may be holding on to what our scratch memory needs.
+            operation.compute(context_of(first), _export(inputs), _export(outputs), *options)
+        return outputs
+
+    def empty(
+        self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
+    ) -> Any:
+        if not channels_last and not indices:
+            return like.new_empty(shape)
+        layout = _CHANNELS_LAST[len(shape)] if channels_last else torch.contiguous_format
+        dtype = torch.int64 if indices else like.dtype
+        return torch.empty(shape, dtype=dtype, device=like.device, memory_format=layout)
+
+    def empty_like(self, like: Any) -> Any:
+        return torch.empty_like(like)
+
+    def scalar(self, like: Any, value: float) -> Any:
+        return like.new_full((), value)
+
+    def broadcast_to(self, array: Any, shape: Sequence[int]) -> Any:
+        return array.expand(shape)
+
+    def is_channels_last(self, array: Any) -> bool:
+        return bool(array.ndim >= 4 and not array.is_contiguous() and array.stride(1) == 1)
+
+    def truncate(self, size: float) -> int:
+        return torch.sym_int(size)  # type: ignore[no-any-return]
+
+    def records_gradient(self, array: Any) -> bool:
+        return bool(array.requires_grad and torch.is_grad_enabled())
+
+    def autocast_device(self, array: Any) -> str | None:
+        device = "cuda" if array.is_cuda else "cpu"
+        return device if torch.is_autocast_enabled(device) else None
+
+    def widened(self, array: Any) -> Any:
+        return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
+
+
+def _export(tensors: Arrays) -> list[Any]:
+    return [None if tensor is None else to_dlpack(tensor) for tensor in tensors]
+
+
+def _are_plain(tensors: Arrays) -> bool:
+    """Whether each tensor's values are simply what its memory holds."""
+    for t in tensors:
+        if t is not None and (
+            type(t) not in _PLAIN_TYPES or t.is_meta or t.is_neg() or t._is_zerotensor()
+        ):
+            return False
+    return True
+
+
+def _is_differentiated(tensors: Arrays) -> bool:
+    return forward_ad._current_level >= 0 or (
+        torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)  # type: ignore[attr-defined]
+    )
+
+
+def _dispatch(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
+    return getattr(torch.ops.mipgrad, operation.name).default(list(inputs), *options)  # type: ignore[no-any-return]
+
+
+def _below_autograd(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
+    with torch._C._AutoDispatchBelowAutograd():
+        return _dispatch(operation, inputs, options)
+
+
+def _alert_not_deterministic(operation: Operation) -> None:
+    if torch.are_deterministic_algorithms_enabled():
+        message = (
+            f"mipgrad's {operation.name} sums in no fixed order on CUDA, "
+            "but torch.use_deterministic_algorithms(True) is set"
+        )
+        if not torch.is_deterministic_algorithms_warn_only_enabled():
+            raise Error(message)
+        warnings.warn(message, stacklevel=2)
+
+
+def _remember(ctx: Any, call: Any, inputs: Arrays, outputs: Arrays) -> None:
+    ctx.call = call
+    ctx.set_materialize_grads(False)
+    saved = call[1].saved(inputs, outputs)
+    ctx.has_saved = bool(saved)
+    if saved:
+        ctx.save_for_backward(*saved)
+        if forward_ad._current_level >= 0:
+            ctx.save_for_forward(*saved)
+
+
+class _Node(torch.autograd.Function):
+    """Any operation in autograd's graph. `call` is (backend, operation, options, compute)."""
+
+    @staticmethod
+    def forward(ctx: Any, call: Any, *inputs: Tensor | None) -> tuple[Tensor, ...]:
+        _, operation, options, compute = call
+        outputs = tuple(compute(operation, inputs, options))
+        _remember(ctx, call, inputs, outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        backend, operation, options, _ = ctx.call
+        wanted = ctx.needs_input_grad[1:]
+        if gradients[0] is None and all(gradient is None for gradient in gradients):
+            return (None,) * (1 + len(wanted))
+        # A node that saved nothing, such as a pyramid's, can serve any number of backward passes.
+        saved = ctx.saved_tensors if ctx.has_saved else ()
+        return None, *operation.pull_back(backend, saved, options, gradients, wanted)
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        backend, operation, options, _ = ctx.call
+        saved = ctx.saved_tensors if ctx.has_saved else ()
+        # PyTorch turns forward mode off here, which would lose an outer jvp's tangents.
+        with forward_ad._set_fwd_grad_enabled(True):
+            primals = [t if t is None else forward_ad.unpack_dual(t).primal for t in saved]
+            return tuple(operation.push_forward(backend, primals, options, tangents))
+
+
+# Function.apply's own Python only serves torch.func, which run() has already ruled out.
+_apply_node: Callable[..., Arrays] = super(torch.autograd.Function, _Node).apply  # type: ignore[misc]
+
+
+class _Call:
+    """A call as one opaque argument: torch.func would take a tuple apart."""
+
+    def __init__(self, backend: Backend, operation: Operation, options: Options) -> None:
+        self.parts = (backend, operation, options, None)
+        self.run = functools.partial(backend.run, operation, options=options)
+
+
+class _TransformedNode(_Node):
+    """The same under torch.func, whose form of a Function is slower to call."""
+
+    @staticmethod
+    def forward(call: _Call, *inputs: Tensor | None) -> tuple[Tensor, ...]:  # type: ignore[override]
+        return tuple(call.run(inputs))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _remember(ctx, inputs[0].parts, inputs[1:], output)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *arguments: Any) -> tuple[tuple[Tensor, ...], int]:
+        call, *inputs = arguments
+        mapped = list(zip(inputs, in_dims[1:], strict=True))
+        results = [
+            call.run([t if axis is None else t.select(axis, i) for t, axis in mapped])
+            for i in range(info.batch_size)
+        ]
+        return tuple(torch.stack(outputs) for outputs in zip(*results, strict=True)), 0

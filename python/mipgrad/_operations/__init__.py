@@ -1,0 +1,1 @@
+"""The core's operations: the shapes of their outputs, and their derivatives."""

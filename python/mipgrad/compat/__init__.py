@@ -1,0 +1,1 @@
+"""Drop-ins for other libraries' samplers. They need PyTorch."""

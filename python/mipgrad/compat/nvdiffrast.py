@@ -1,0 +1,131 @@
+"""nvdiffrast's texture and texture_construct_mip."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mipgrad import pyramid, sample
+from mipgrad._arguments import Check
+
+__all__ = ["texture", "texture_construct_mip"]
+
+_CHECK = Check("texture")
+_WRAPS: dict[str, Any] = {"wrap": "repeat", "clamp": "border", "zero": "zeros", "cube": "cube"}
+_FILTER_MODES = ("auto", "nearest", "linear", "linear-mipmap-nearest", "linear-mipmap-linear")
+
+
+@dataclass(frozen=True)
+class _MipStack:
+    levels: list[Tensor]
+
+
+def texture_construct_mip(
+    tex: Tensor, max_mip_level: int | None = None, cube_mode: bool = False
+) -> _MipStack:
+    """The coarser levels of a texture that stays constant, to pass to texture() as `mip`."""
+    check = Check("texture_construct_mip")
+    check.array(check.backend("tex", tex), "tex", tex, (5,) if cube_mode else (4,))
+    return _MipStack(pyramid(tex.detach(), _level_count(check, max_mip_level)))
+
+
+def texture(
+    tex: Tensor,
+    uv: Tensor,
+    uv_da: Tensor | None = None,
+    mip_level_bias: Tensor | None = None,
+    mip: _MipStack | Sequence[Tensor] | None = None,
+    filter_mode: str = "auto",
+    boundary_mode: str = "wrap",
+    max_mip_level: int | None = None,
+) -> Tensor:
+    """Samples a texture as nvdiffrast does, on the CPU or CUDA.
+
+    Args:
+        tex: (N, H, W, C), or for a cube map (N, 6, S, S, C). N may be 1.
+        uv: (N, h, w, 2), or for a cube map (N, h, w, 3).
+        uv_da: (du/dx, du/dy, dv/dx, dv/dy), and for a cube map the third coordinate's two.
+        mip_level_bias: (N, h, w). Without `uv_da` it is the level.
+        mip: From texture_construct_mip(), or levels 1 and up, which get gradients of their own.
+        filter_mode: "auto", "nearest", "linear", "linear-mipmap-nearest" or "linear-mipmap-linear".
+        boundary_mode: "wrap", "clamp", "zero" or "cube".
+        max_mip_level: The coarsest level to use.
+
+    Returns:
+        (N, h, w, C).
+    """
+    if filter_mode not in _FILTER_MODES:
+        _CHECK.fail("filter_mode", "one of " + ", ".join(_FILTER_MODES), repr(filter_mode))
+    if boundary_mode not in _WRAPS:
+        _CHECK.fail("boundary_mode", "one of " + ", ".join(_WRAPS), repr(boundary_mode))
+    wrap = _WRAPS[boundary_mode]
+    backend = _CHECK.backend("uv", uv)
+    _CHECK.array(backend, "tex", tex, (5,) if wrap == "cube" else (4,))
+    count = _level_count(_CHECK, max_mip_level)
+
+    has_level = uv_da is not None or mip_level_bias is not None
+    if "mipmap" in filter_mode and not has_level:
+        _CHECK.fail("uv_da, mip_level_bias", f"at least one in mode '{filter_mode}'", "neither")
+    if filter_mode == "nearest":
+        centres = uv if wrap == "cube" else _texel_centres(backend.widened(uv), tex)
+        return sample(tex, centres.detach(), filter="nearest", wrap=wrap)
+    if filter_mode == "linear" or not has_level:
+        return sample(tex, uv, wrap=wrap)
+
+    jacobian, level = None, mip_level_bias
+    if uv_da is not None:
+        shape = (*uv.shape[:-1], 2 * uv.shape[-1])
+        if uv_da.shape != shape:
+            _CHECK.fail("uv_da", f"shape {shape}", tuple(uv_da.shape))
+        jacobian = uv_da.unflatten(-1, (uv.shape[-1], 2)).transpose(-1, -2)
+        if level is not None:
+            # nvdiffrast adds its bias before it clamps the level at 0, and sample() after.
+            jacobian, level = jacobian * level.exp2()[..., None, None], None
+
+    levels = _levels(tex, mip, count)
+    if filter_mode == "linear-mipmap-nearest":
+        if jacobian is not None:
+            levels = pyramid(levels) if isinstance(levels, Tensor) else levels
+            level = _level_of(levels, uv.detach(), jacobian.detach(), wrap)
+        assert level is not None
+        jacobian, level = None, level.detach().floor()
+    return sample(levels, uv, jacobian, wrap=wrap, max_anisotropy=1, lod_bias=level)
+
+
+def _level_count(check: Check, max_mip_level: int | None) -> int | None:
+    return None if max_mip_level is None else check.whole("max_mip_level", max_mip_level, 0) + 1
+
+
+def _levels(
+    tex: Tensor, mip: _MipStack | Sequence[Tensor] | None, count: int | None
+) -> Tensor | list[Tensor]:
+    if isinstance(mip, _MipStack):
+        if mip.levels[0].shape != tex.shape:
+            _CHECK.fail("mip", f"that of a {tuple(tex.shape)} texture", tuple(mip.levels[0].shape))
+        levels = [tex, *mip.levels[1:count]]
+        # The stack's gradients belong to the texture, and the stack isn't part of its graph.
+        return pyramid(tex, len(levels)) if tex.requires_grad else levels
+    if mip is None:
+        return tex if count is None else pyramid(tex, count)
+    if not isinstance(mip, (list, tuple)):
+        _CHECK.wrong_type("mip", "a list or the result of texture_construct_mip()", mip)
+    return [tex, *mip][:count]
+
+
+def _texel_centres(uv: Tensor, tex: Tensor) -> Tensor:
+    """nvdiffrast gives a tie between two texels to the later one, sample() to the even one."""
+    sides = (tex.shape[2], tex.shape[1])
+    return torch.stack([((uv[..., i] * n).floor() + 0.5) / n for i, n in enumerate(sides)], -1)
+
+
+def _level_of(levels: list[Tensor], uv: Tensor, jacobian: Tensor, wrap: Any) -> Tensor:
+    """The level that each footprint chooses, read from levels that hold their own numbers."""
+    rounding = 1e-4
+    numbers = [
+        torch.full((), i + rounding, device=uv.device).expand(1, *level.shape[1:-1], 1)
+        for i, level in enumerate(levels)
+    ]
+    wrap = "cube" if wrap == "cube" else "border"
+    return sample(numbers, uv, jacobian, filter="nearest", wrap=wrap, max_anisotropy=1)[..., 0]

@@ -1,0 +1,227 @@
+"""interpolate, grid_sample and pooling, with the signatures and results of torch.nn.functional.
+
+They take PyTorch tensors, with derivatives, or NumPy arrays. Outputs follow the input's layout.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, overload
+
+from mipgrad._arguments import Array, Check
+from mipgrad._operations.linear import AVG_POOL, INTERPOLATE
+from mipgrad._operations.max_pool import MAX_POOL
+from mipgrad._operations.resampling import GRID_SAMPLE
+
+__all__ = ["avg_pool2d", "grid_sample", "interpolate", "max_pool2d"]
+
+_INTERPOLATE = Check("interpolate")
+_GRID_SAMPLE = Check("grid_sample")
+_MAX_POOL = Check("max_pool2d")
+_AVG_POOL = Check("avg_pool2d")
+
+# mode: (the core's name for it, the numbers of axes that it takes)
+_MODES = {
+    "nearest": ("nearest", (3, 4, 5)),
+    "nearest-exact": ("nearest-exact", (3, 4, 5)),
+    "area": ("area", (3, 4, 5)),
+    "linear": ("linear", (3,)),
+    "bilinear": ("linear", (4,)),
+    "trilinear": ("linear", (5,)),
+    "bicubic": ("cubic", (4,)),
+}
+
+
+def interpolate(
+    input: Array,
+    size: int | Sequence[int] | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+    *,
+    align_mode: int = 0,
+) -> Array:
+    """Resizes (N, C, W), (N, C, H, W) or (N, C, D, H, W).
+
+    Beyond PyTorch it has Paddle's two rules: `align_mode=1`, and `align_corners=True` with
+    "nearest".
+    """
+    check = _INTERPOLATE
+    backend = check.backend("input", input)
+    if mode not in _MODES:
+        check.fail("mode", "one of " + ", ".join(_MODES), repr(mode))
+    core_mode, ranks = _MODES[mode]
+    check.array(backend, f"input, in mode '{mode}'", input, ranks)
+    if align_corners is not None and mode in ("nearest-exact", "area"):
+        check.fail("align_corners", f"None in mode '{mode}'", align_corners)
+    if antialias and core_mode not in ("linear", "cubic"):
+        check.fail("antialias", f"False in mode '{mode}'", antialias)
+    if (size is None) == (scale_factor is None):
+        check.fail("size, scale_factor", "exactly one", "neither" if size is None else "both")
+
+    sides = input.shape[2:]
+    if size is not None:
+        if recompute_scale_factor:
+            check.fail("recompute_scale_factor", "None with a size", recompute_scale_factor)
+        factors = []
+        new_sides = check.per_axis("size", size, len(sides))
+    else:
+        factors = [float(f) for f in check.per_axis("scale_factor", scale_factor, len(sides))]
+        if not all(0 < factor < float("inf") for factor in factors):
+            check.fail("scale_factor", "positive, finite numbers", scale_factor)
+        new_sides = [backend.truncate(n * f) for n, f in zip(sides, factors, strict=True)]
+        if recompute_scale_factor or mode == "area":
+            factors = []
+    new_sides = [check.whole("size", side, 0 if mode == "area" else 1) for side in new_sides]
+
+    if backend.autocast_device(input) == ("cuda" if mode != "area" else "cpu") and (
+        mode != "area" or len(sides) == 3
+    ):
+        input = backend.widened(input)
+    options = (
+        sides,
+        new_sides,
+        backend.is_channels_last(input),
+        core_mode,
+        bool(align_corners),
+        bool(antialias),
+        check.whole("align_mode", align_mode),
+        factors,
+    )
+    output: Array = backend.run(INTERPOLATE, (input,), options)[0]
+    return output
+
+
+def grid_sample(
+    input: Array,
+    grid: Array,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool | None = None,
+) -> Array:
+    """Warps (N, C, H, W) by a grid (N, h, w, 2), or (N, C, D, H, W) by (N, d, h, w, 3).
+
+    Beyond PyTorch it has `padding_mode="repeat"`, a float32 grid for 16-bit values, second
+    derivatives and forward mode.
+    """
+    check = _GRID_SAMPLE
+    backend = check.backend("input", input)
+    check.array(backend, "input", input, (4, 5))
+    check.array(backend, "grid", grid, (input.ndim,))
+    autocast = backend.autocast_device(input)
+    if autocast == "cpu" or (autocast == "cuda" and input.dtype != grid.dtype):
+        input, grid = backend.widened(input), backend.widened(grid)
+    options = (0, backend.is_channels_last(input), mode, padding_mode, bool(align_corners))
+    output: Array = backend.run(GRID_SAMPLE, (grid, input), options)[0]
+    return output
+
+
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = ...,
+    padding: int | Sequence[int] = ...,
+    dilation: int | Sequence[int] = ...,
+    ceil_mode: bool = ...,
+    return_indices: Literal[False] = ...,
+) -> Array: ...
+@overload
+def max_pool2d(
+    input: Array,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = ...,
+    padding: int | Sequence[int] = ...,
+    dilation: int | Sequence[int] = ...,
+    ceil_mode: bool = ...,
+    *,
+    return_indices: Literal[True],
+) -> tuple[Array, Array]: ...
+def max_pool2d(
+    input: Any,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest value in each window of (N, C, H, W) or (C, H, W), and its index if asked."""
+    check = _MAX_POOL
+    backend = check.backend("input", input)
+    check.array(backend, "input", input, (3, 4))
+    window = _window(check, kernel_size, stride, padding, dilation)
+    options = (
+        input.shape[-2:],
+        _pooled_sides(check, input, window, ceil_mode),
+        backend.is_channels_last(input),
+        bool(return_indices) or backend.records_gradient(input),
+        *window,
+        bool(ceil_mode),
+    )
+    outputs = backend.run(MAX_POOL, (input,), options)
+    return (outputs[0], outputs[1]) if return_indices else outputs[0]
+
+
+def avg_pool2d(
+    input: Array,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Array:
+    """The mean of each window of (N, C, H, W) or (C, H, W)."""
+    check = _AVG_POOL
+    backend = check.backend("input", input)
+    check.array(backend, "input", input, (3, 4))
+    window = _window(check, kernel_size, stride, padding, 1)
+    options = (
+        input.shape[-2:],
+        _pooled_sides(check, input, window, ceil_mode),
+        backend.is_channels_last(input),
+        *window[:3],
+        bool(ceil_mode),
+        bool(count_include_pad),
+        None if divisor_override is None else check.whole("divisor_override", divisor_override),
+    )
+    output: Array = backend.run(AVG_POOL, (input,), options)[0]
+    return output
+
+
+def _pair(check: Check, argument: str, value: Any, least: int) -> list[int]:
+    if isinstance(value, (list, tuple)):
+        if len(value) != 1:
+            return [check.whole(argument, v, least) for v in check.per_axis(argument, value, 2)]
+        value = value[0]
+    return [check.whole(argument, value, least)] * 2
+
+
+def _window(check: Check, kernel: Any, stride: Any, padding: Any, dilation: Any) -> list[list[int]]:
+    kernel = _pair(check, "kernel_size", kernel, 1)
+    no_stride = stride is None or (isinstance(stride, (list, tuple)) and len(stride) == 0)
+    return [
+        kernel,
+        kernel if no_stride else _pair(check, "stride", stride, 1),
+        _pair(check, "padding", padding, 0),
+        _pair(check, "dilation", dilation, 1),
+    ]
+
+
+def _pooled_sides(check: Check, input: Any, window: list[list[int]], ceil_mode: bool) -> list[int]:
+    """The core has this rule too, but torch.compile needs it on symbolic sizes."""
+    sides = []
+    for side, kernel, stride, padding, dilation in zip(input.shape[-2:], *window, strict=True):
+        if 2 * padding > kernel:
+            check.fail("padding", f"at most half of kernel_size {kernel}", padding)
+        room = side + 2 * padding - dilation * (kernel - 1) - 1
+        count = (room + stride - 1 if ceil_mode else room) // stride + 1
+        if ceil_mode and (count - 1) * stride >= side + padding:
+            count -= 1
+        if count < 1:
+            check.fail("input", "room for one window", f"shape {tuple(input.shape)}")
+        sides.append(count)
+    return sides

@@ -1,0 +1,44 @@
+#include "module.h"
+
+#include <mipgrad/context.h>
+#include <mipgrad/error.h>
+
+#include <cstdint>
+
+namespace nb = nanobind;
+
+namespace mipgrad::python {
+namespace {
+
+void bind_errors(nb::module_& module) {
+  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  // PyTorch raises both kinds for bad arguments, and its users catch either.
+  const nb::exception<InvalidArgument> invalid(module, "InvalidArgument",
+                                               nb::make_tuple(error, nb::handle(PyExc_ValueError)));
+  const nb::exception<OutOfDeviceMemory> out_of_memory(module, "OutOfDeviceMemory", error);
+}
+
+void bind_context(nb::module_& module) {
+  nb::class_<Context>(module, "Context")
+      .def_static("cpu", &Context::cpu)
+      .def_static("cuda", [](int device_index) { return Context::cuda(device_index); })
+      .def_static("cuda_device_count", &Context::cuda_device_count)
+      .def("on_stream", [](const Context& context, std::uintptr_t stream) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch hands streams out as integers.
+        return context.on_stream(reinterpret_cast<void*>(stream));
+      });
+}
+
+}  // namespace
+}  // namespace mipgrad::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+NB_MODULE(_native, module) {
+  // PyTorch's registries keep our functions alive past the interpreter's end.
+  nb::set_leak_warnings(false);
+  module.attr("version") = MIPGRAD_VERSION;
+  mipgrad::python::bind_errors(module);
+  mipgrad::python::bind_context(module);
+  mipgrad::python::bind_sampler(module);
+  mipgrad::python::bind_operators(module);
+}

@@ -1,0 +1,145 @@
+// The pyramid and the sampler.
+#include <mipgrad/sample.h>
+
+#include <algorithm>
+
+#include "arrays.h"
+#include "module.h"
+
+namespace mipgrad::python {
+namespace {
+
+using Views = std::vector<View>;
+
+Views level_views(const Call& call, std::span<const std::optional<Array>> arrays) {
+  Views views;
+  for (const auto& array : arrays) views.push_back(call.view("texture", array));
+  return views;
+}
+
+void pyramid(const Context& context, const Arrays& inputs, const Arrays& outputs, const Sizes&,
+             int) {
+  const Call call("pyramid", context);
+  build_pyramid(context, call.view("texture", inputs.at(0)), level_views(call, outputs));
+}
+
+/// The inputs are the gradients of levels 1 and up. None stands for zeros.
+void pyramid_backward(const Context& context, const Arrays& inputs, const Arrays& outputs,
+                      const Sizes&, int count) {
+  const Call call("pyramid", context);
+  const View grad_texture = call.view("texture", outputs.at(0));
+  const std::vector<Shape> shapes = pyramid_shapes(grad_texture.shape, count);
+  clear(context, grad_texture);
+  Views levels = {grad_texture};
+  std::vector<Tensor> zeros;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i]) {
+      clear(context, zeros.emplace_back(context, grad_texture.dtype, shapes.at(i + 1)));
+    }
+    levels.push_back(inputs[i] ? call.view("gradient", inputs[i]) : zeros.back().view());
+  }
+  build_pyramid_backward(context, levels, grad_texture);
+}
+
+/// The caller's levels, and if asked the rest of a pyramid in scratch memory.
+class LevelList {
+ public:
+  LevelList(const Context& context, Views given, bool complete) : views_(std::move(given)) {
+    if (!complete || views_.at(0).elements() == 0) return;
+    const std::vector<Shape> shapes = pyramid_shapes(views_[0].shape);
+    if (shapes.size() == 1) return;
+    scratch_ = Pyramid(context, views_[0].dtype, shapes[1]);
+    views_.insert(views_.end(), scratch_.levels().begin(), scratch_.levels().end());
+  }
+
+  void build(const Context& context) const {
+    if (scratch_.size() > 0) build_pyramid(context, views_[0], scratch_.levels());
+  }
+  void fold_into_first(const Context& context) const {
+    if (scratch_.size() > 0) build_pyramid_backward(context, views_, views_[0]);
+  }
+  const Views& views() const { return views_; }
+
+ private:
+  Views views_;
+  Pyramid scratch_;
+};
+
+constexpr int kCoordinates = 3;
+
+SamplePoints points_from(const Call& call, const Arrays& inputs) {
+  return {call.view("uv", inputs.at(0)), call.optional_view("jacobian", inputs.at(1)),
+          call.optional_view("lod_bias", inputs.at(2))};
+}
+
+SampleOptions options_from(const Call& call, std::string_view footprint, std::string_view filter,
+                           std::string_view wrap, int max_anisotropy, bool force_max_taps,
+                           bool clip_footprint) {
+  return {call.choice<Footprint>("footprint", footprint, {"ellipse", "opengl", "box"}),
+          call.filter("filter", filter),
+          call.choice<Wrap>("wrap", wrap, {"repeat", "border", "reflection", "zeros"}),
+          max_anisotropy,
+          force_max_taps,
+          clip_footprint};
+}
+
+/// The inputs are uv, jacobian, lod_bias and the levels.
+void sample_forward(const Context& context, const Arrays& inputs, const Arrays& outputs, int,
+                    bool build_levels, std::string_view footprint, std::string_view filter,
+                    std::string_view wrap, int max_anisotropy, bool force_max_taps,
+                    bool clip_footprint) {
+  const Call call("sample", context);
+  const SampleOptions options =
+      options_from(call, footprint, filter, wrap, max_anisotropy, force_max_taps, clip_footprint);
+  const SamplePoints points = points_from(call, inputs);
+  const LevelList levels(context, level_views(call, std::span(inputs).subspan(kCoordinates)),
+                         build_levels);
+  levels.build(context);
+  sample(context, levels.views(), points, call.view("output", outputs.at(0)), options);
+}
+
+/// The inputs are the forward's and then the output's gradient.
+void sample_gradients(const Context& context, const Arrays& inputs, const Arrays& outputs,
+                      const std::vector<bool>& wanted, int, bool build_levels,
+                      std::string_view footprint, std::string_view filter, std::string_view wrap,
+                      int max_anisotropy, bool force_max_taps, bool clip_footprint) {
+  const Call call("sample", context);
+  const SampleOptions options =
+      options_from(call, footprint, filter, wrap, max_anisotropy, force_max_taps, clip_footprint);
+  const SamplePoints points = points_from(call, inputs);
+  const Views given =
+      level_views(call, std::span(inputs).subspan(kCoordinates, wanted.size() - kCoordinates));
+  const Arrays targets = spread(outputs, wanted);
+
+  // Building the levels again costs less than keeping them. Only these gradients read texels.
+  const LevelList levels(context, given, build_levels);
+  if (targets[0] || targets[1] || targets[2]) levels.build(context);
+
+  Views grad_given;
+  std::vector<Tensor> unwanted;
+  if (std::find(wanted.begin() + kCoordinates, wanted.end(), true) != wanted.end()) {
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      const auto& target = targets[kCoordinates + i];
+      grad_given.push_back(target ? call.view("texture", target)
+                                  : unwanted.emplace_back(context, given[i].dtype, given[i].shape));
+    }
+  }
+  const LevelList grad_levels(context, grad_given, build_levels && !grad_given.empty());
+  const SampleGradients gradients{grad_levels.views(), call.optional_view("uv", targets[0]),
+                                  call.optional_view("jacobian", targets[1]),
+                                  call.optional_view("lod_bias", targets[2])};
+  sample_backward(context, levels.views(), points, call.view("gradient", inputs.back()), gradients,
+                  options);
+  grad_levels.fold_into_first(context);
+}
+
+}  // namespace
+
+void bind_sampler(nb::module_& module) {
+  module.def("pyramid", pyramid, WithoutGil());
+  module.def("pyramid_backward", pyramid_backward, WithoutGil());
+  module.def("sample", sample_forward, WithoutGil());
+  module.def("sample_backward", sample_gradients, WithoutGil());
+}
+
+}  // namespace mipgrad::python
