@@ -28,6 +28,18 @@
 #define MIPGRAD_UNROLL
 #endif
 
+#ifdef __CUDA_ARCH__
+#define MIPGRAD_DONT_UNROLL _Pragma("unroll 1")
+#else
+#define MIPGRAD_DONT_UNROLL
+#endif
+
+#if defined(__GNUC__) && !defined(__CUDACC__)
+#define MIPGRAD_INLINE_LAMBDA __attribute__((always_inline))
+#else
+#define MIPGRAD_INLINE_LAMBDA
+#endif
+
 namespace mipgrad::math {
 
 template <class To, class From>

@@ -1,0 +1,155 @@
+// One lookup and its gradients, for a renderer's own CUDA kernel or CPU loop. Headers only.
+#pragma once
+
+#include <mipgrad/math/texture.h>
+#include <mipgrad/view.h>
+
+namespace mipgrad::math {
+
+/// The view of a Pyramid, of Levels, or of any list of (N, H, W, C) views that hold T.
+/// Make it on the host. T is const for texels, and plain float or double for their gradients.
+template <class T, class List>
+PyramidView<T> pyramid_view(const List& levels) {
+  const auto count = static_cast<int>(levels.size());
+  if (count < 1 || count > kMaxLevels) {
+    throw InvalidArgument("pyramid_view: levels: expected 1 to 32 of them");
+  }
+  PyramidView<T> pyramid;
+  for (int i = 0; i < count; ++i) {
+    const auto& view = levels[i];
+    if (view.rank() != 4 || view.dtype != dtype_of<T>() || view.shape[1] < 1 || view.shape[2] < 1 ||
+        view.shape[1] > kMaxSide || view.shape[2] > kMaxSide) {
+      throw InvalidArgument("pyramid_view: levels: expected (N, H, W, C) of the view's own type");
+    }
+    pyramid.levels[i] = {static_cast<T*>(view.data),
+                         static_cast<int>(view.shape[2]),
+                         static_cast<int>(view.shape[1]),
+                         view.shape[0] == 1 ? 0 : view.strides[0],
+                         view.strides[1],
+                         view.strides[2],
+                         view.strides[3]};
+  }
+  pyramid.scale = {pyramid.levels[0].width, pyramid.levels[0].height, count};
+  return pyramid;
+}
+
+/// Channels of one sample, or of its gradient.
+template <class Real, int Channels>
+struct Values {
+  Real values[Channels];
+
+  MIPGRAD_INLINE Real& operator[](int channel) { return values[channel]; }
+  MIPGRAD_INLINE const Real& operator[](int channel) const { return values[channel]; }
+};
+
+namespace detail {
+
+/// A level for the walks, from two functions of (level index, column, row).
+template <class Add, class Dot>
+struct CallbackLevel {
+  int width, height, index;
+  Add& on_add;
+  Dot& on_dot;
+
+  template <class Real>
+  MIPGRAD_INLINE void add(int column, int row, Real weight) const {
+    on_add(index, column, row, weight);
+  }
+  MIPGRAD_INLINE auto dot(int column, int row) const { return on_dot(index, column, row); }
+};
+
+template <Slopes kSlopes, class T, class Real, class Add, class Dot>
+MIPGRAD_INLINE PlanGradient<Real> walk(const PyramidView<T>& pyramid, const Plan<Real>& plan,
+                                       const SampleOptions& options, Add add, Dot dot) {
+  const auto on_level = [&](int i) {
+    return CallbackLevel<Add, Dot>{pyramid.levels[i].width, pyramid.levels[i].height, i, add, dot};
+  };
+  PlanGradient<Real> gradient;
+  const bool free_lod = kSlopes == Slopes::all && plan.lod_is_free(pyramid.scale, true);
+  if (options.filter == Filter::bilinear) {
+    walk_gradients<2, kSlopes>(plan, options.wrap, free_lod, gradient, on_level);
+  } else if (options.filter == Filter::bicubic) {
+    walk_gradients<4, kSlopes>(plan, options.wrap, free_lod, gradient, on_level);
+  } else {
+    walk_gradients<1, kSlopes>(plan, options.wrap, free_lod, gradient, on_level);
+  }
+  return gradient;
+}
+
+}  // namespace detail
+
+/// Calls visit(level, column, row, weight) for each texel read. A texel may come several times.
+template <class T, class Visit>
+MIPGRAD_INLINE void visit_lookup(const PyramidView<T>& pyramid, const Lookup<RealOf<T>>& at,
+                                 const SampleOptions& options, Visit visit) {
+  detail::walk<Slopes::none>(pyramid, make_plan(at, pyramid.scale, options), options, visit, 0);
+}
+
+/// The first `Channels` channels of one sample of image `image`.
+template <int Channels, class T>
+MIPGRAD_INLINE Values<RealOf<T>, Channels> lookup(const PyramidView<T>& pyramid,
+                                                  const Lookup<RealOf<T>>& at,
+                                                  const SampleOptions& options = {},
+                                                  std::int64_t image = 0) {
+  Values<RealOf<T>, Channels> sum{};
+  visit_lookup(pyramid, at, options, [&](int i, int column, int row, RealOf<T> weight) {
+    const Level<T> level = pyramid.levels[i].at(image);
+    const T* texel = level.texel(column, row);
+    for (int c = 0; c < Channels; ++c) sum[c] += weight * widen(texel[c * level.channel_stride]);
+  });
+  return sum;
+}
+
+/// Adds atomically, so any number of threads may share the target.
+template <class Real>
+MIPGRAD_INLINE void atomic_add(Real* target, Real amount) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(target, amount);
+#else
+  Real seen, sum;
+  __atomic_load(target, &seen, __ATOMIC_RELAXED);
+  do {
+    sum = seen + amount;
+  } while (
+      !__atomic_compare_exchange(target, &seen, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+#endif
+}
+
+/// Adds one sample's share to the levels' gradient, atomically.
+template <int Channels, class Real>
+MIPGRAD_INLINE void scatter_lookup(const PyramidView<Real>& grad_levels, const Lookup<Real>& at,
+                                   const Values<Real, Channels>& grad_output,
+                                   const SampleOptions& options = {}, std::int64_t image = 0) {
+  visit_lookup(grad_levels, at, options, [&](int i, int column, int row, Real weight) {
+    const Level<Real> level = grad_levels.levels[i].at(image);
+    Real* texel = level.texel(column, row);
+    for (int c = 0; c < Channels; ++c) {
+      atomic_add(texel + c * level.channel_stride, weight * grad_output[c]);
+    }
+  });
+}
+
+/// The gradients of one sample's uv, Jacobian and bias.
+template <int Channels, class T>
+MIPGRAD_INLINE Lookup<RealOf<T>> lookup_gradient(const PyramidView<T>& pyramid,
+                                                 const Lookup<RealOf<T>>& at,
+                                                 const Values<RealOf<T>, Channels>& grad_output,
+                                                 const SampleOptions& options = {},
+                                                 std::int64_t image = 0) {
+  using Real = RealOf<T>;
+  const auto dot = [&](int i, int column, int row) {
+    const Level<T> level = pyramid.levels[i].at(image);
+    const T* texel = level.texel(column, row);
+    Real sum = 0;
+    for (int c = 0; c < Channels; ++c) {
+      sum += grad_output[c] * widen(texel[c * level.channel_stride]);
+    }
+    return sum;
+  };
+  const PlanGradient<Real> gradient = detail::walk<Slopes::all>(
+      pyramid, make_plan(at, pyramid.scale, options), options, [](int, int, int, Real) {}, dot);
+  return {gradient.u, gradient.v, jacobian_gradient(at.jacobian, gradient, pyramid.scale, options),
+          gradient.line.lod};
+}
+
+}  // namespace mipgrad::math

@@ -1,0 +1,106 @@
+#include "common/pyramid.h"
+
+#include <mipgrad/math/reduction.h>
+#include <mipgrad/pyramid.h>
+
+#include "check.h"
+
+namespace mipgrad {
+namespace {
+
+Shape coarser_shape(const Shape& fine) {
+  return {fine[0], math::coarser_size(fine[1]), math::coarser_size(fine[2]), fine[3]};
+}
+
+void check_texture(const ops::Check& check, const char* argument, const Shape& shape) {
+  if (shape.rank() != 4 || std::min(shape[1], shape[2]) < 1 ||
+      std::max(shape[1], shape[2]) > kMaxSide) {
+    check.fail(argument, "shape (N, H, W, C) with H and W of 1 to 2^29", ops::to_text(shape));
+  }
+  check.in_range("channels", shape[3], 0, kMaxSide);
+}
+
+}  // namespace
+
+std::vector<Shape> pyramid_shapes(const Shape& texture, int levels) {
+  const ops::Check check("pyramid");
+  check_texture(check, "texture", texture);
+  if (levels < 0) check.fail("levels", "0 or more", std::to_string(levels));
+  std::vector<Shape> shapes{texture};
+  while (static_cast<int>(shapes.size()) != levels && shapes.back()[1] * shapes.back()[2] > 1) {
+    shapes.push_back(coarser_shape(shapes.back()));
+  }
+  return shapes;
+}
+
+void build_pyramid(const Context& context, const ConstView& texture,
+                   std::span<const View> coarser) {
+  const ops::Check check("build_pyramid");
+  check.input("texture", texture);
+  check_texture(check, "texture", texture.shape);
+  Shape shape = texture.shape;
+  for (const View& level : coarser) {
+    shape = coarser_shape(shape);
+    check.output("coarser", level, shape);
+    check.has_dtype("coarser", level, texture.dtype);
+  }
+  if (texture.elements() == 0) return;
+  ConstView fine = texture;
+  for (const View& level : coarser) {
+    kernels::reduce_level(context, fine, level);
+    fine = level;
+  }
+}
+
+void build_pyramid_backward(const Context& context, Levels grad_levels, const View& grad_texture,
+                            Write write) {
+  const ops::Check check("build_pyramid_backward");
+  check.output("grad_texture", grad_texture, grad_texture.shape);
+  check_texture(check, "grad_texture", grad_texture.shape);
+  check.in_range("the number of grad_levels", grad_levels.size(), 1, kMaxLevels);
+  Shape shape = grad_texture.shape;
+  for (int i = 0; i < grad_levels.size(); ++i, shape = coarser_shape(shape)) {
+    check.input("grad_levels", grad_levels[i], shape);
+    check.has_dtype("grad_levels", grad_levels[i], grad_texture.dtype);
+  }
+  if (grad_texture.elements() == 0) return;
+  if (grad_levels.size() == 1) return copy(context, grad_levels[0], grad_texture, write);
+
+  // From the top down, each level takes its own gradient plus its parents'. Running sums keep the
+  // arithmetic type, whatever the storage.
+  const DType real = arithmetic_dtype(grad_texture.dtype);
+  const int last = grad_levels.size() - 1;
+  Tensor above(context, real, grad_levels[last].shape);
+  copy(context, grad_levels[last], above);
+  for (int i = last - 1; i > 0; --i) {
+    const Tensor sum(context, real, grad_levels[i].shape);
+    kernels::expand_level(context, above, grad_levels[i], sum, Write::overwrite);
+    above = sum;
+  }
+  kernels::expand_level(context, above, grad_levels[0], grad_texture, write);
+}
+
+Pyramid::Pyramid(const Context& context, DType dtype, const Shape& texture, int levels) {
+  ops::Check("Pyramid").input("texture", ConstView(this, dtype, texture, texture));
+  const std::vector<Shape> shapes = pyramid_shapes(texture, levels);
+  std::size_t bytes = 0;
+  for (const Shape& shape : shapes) bytes += shape.elements() * size_of(dtype);
+  memory_ = context.allocate(bytes);
+  char* next = static_cast<char*>(memory_.get());
+  for (const Shape& shape : shapes) {
+    levels_.emplace_back(next, dtype, shape);
+    next += shape.elements() * size_of(dtype);
+  }
+}
+
+Pyramid::Pyramid(const Context& context, const ConstView& texture, int levels)
+    : Pyramid(context, texture.dtype, texture.shape, levels) {
+  copy(context, texture, levels_[0]);
+  rebuild(context);
+}
+
+void Pyramid::rebuild(const Context& context) const {
+  if (!levels_.empty()) build_pyramid(context, levels_[0], levels().subspan(1));
+}
+
+}  // namespace mipgrad
