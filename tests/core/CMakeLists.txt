@@ -1,1 +1,2 @@
-mipgrad_add_tests(core mipgrad::mipgrad)
+find_package(nlohmann_json REQUIRED)
+mipgrad_add_tests(core mipgrad::mipgrad nlohmann_json::nlohmann_json)
