@@ -1,0 +1,116 @@
+// Fits a texture to posed photos of a mesh, a step at a time. docs/fitting.md has the model.
+#pragma once
+
+#include <mipgrad/fit/renderer.h>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace mipgrad::fit {
+
+/// How a photo may differ from a render of the model. Each part can be switched off.
+struct PhotoModel {
+  bool gain = true;            ///< Exposure and white balance.
+  bool gain_field = true;      ///< A smooth change of those across the photo.
+  bool pose = true;            ///< A correction to the camera's pose.
+  bool warp = true;            ///< A smooth displacement, for what pose can't explain.
+  bool blur = true;            ///< Blurred photos are modelled as such, and count for less.
+  bool coarse_to_fine = true;  ///< Alignment starts on pooled residuals.
+  bool rejection = true;       ///< A robust loss, against occluders and highlights.
+  bool confidence = true;      ///< Less weight at depth edges, grazing angles and clipped pixels.
+  bool masks = true;           ///< Masks, alpha and black margins.
+};
+
+struct FitOptions {
+  /// The texture's side in texels, 16 to 16384. 0 chooses it from what the photos resolve.
+  int size = 0;
+  /// Makes new UVs even if the mesh has some.
+  bool unwrap = false;
+  PhotoModel photo_model;
+};
+
+/// What became of the mesh's UVs.
+struct AtlasSummary {
+  int size = 0;
+  int pages = 0;
+  int charts = 0;
+  bool unwrapped = false;
+  int faces_without_uv_area = 0;
+  int faces_given_room = 0;  ///< Of those.
+};
+
+/// What the fit has found out about one photo. A held-out photo keeps these defaults.
+struct PhotoState {
+  bool enabled = false;     ///< Whether it is fitted.
+  glm::dvec3 gain{1};       ///< photo = gain × render, in linear light.
+  Camera camera;            ///< With the refined pose.
+  double turn_degrees = 0;  ///< From the given pose to the refined one,
+  double shift = 0;         ///< and the same for its centre, in the mesh's units.
+  double warp_pixels = 0;   ///< Root mean square.
+  double blur_pixels = 0;   ///< The standard deviation of the blur beyond a pixel's own.
+  double rejected = 0;      ///< The share of its usable pixels that have under half their weight.
+  double error = 0;         ///< Root mean square, on a perceptual scale on which white is 1.
+  std::int64_t pixels = 0;  ///< Usable ones, on the mesh.
+};
+
+/// 8-bit RGBA pictures of the photo's size. All but the first are transparent off the mesh.
+struct PhotoPictures {
+  scene::Image photo;
+  scene::Image render;    ///< With the photo's pose, warp, blur and gain.
+  scene::Image residual;  ///< Render minus photo, four times magnified, around mid-grey.
+  scene::Image rejected;  ///< Grey: black has its full weight, white has none.
+};
+
+/// One thread at a time may use it. Photos are indexed as in the capture.
+class Optimizer {
+ public:
+  /// Reads the photos, and unwraps the mesh if need be. Throws Error on bad input.
+  Optimizer(const Context& context, scene::Mesh mesh, scene::Capture capture,
+            const FitOptions& options = {});
+  Optimizer(Optimizer&&) noexcept;
+  Optimizer& operator=(Optimizer&&) noexcept;
+  ~Optimizer();
+
+  /// Does the next step of the schedule, and returns the loss: the mean robust squared error.
+  /// Steps past the schedule's end go on refining the texture.
+  double step();
+  int steps_done() const;
+  int steps_planned() const;
+  bool done() const { return steps_done() >= steps_planned(); }
+  /// The share of the planned work that is done, 0 to 1. Steps differ in cost.
+  double progress() const;
+
+  /// Forgets the texture and all that was learnt of the photos. Keeps the atlas and the switches.
+  void reset();
+  /// These two start the schedule again from the present texture.
+  void set_photo_model(const PhotoModel& model);
+  void set_photo_enabled(int photo, bool enabled);
+
+  const FitOptions& options() const;
+  const scene::Capture& capture() const;
+  /// With the UVs that the texture is for.
+  const scene::Mesh& mesh() const;
+  const AtlasSummary& atlas() const;
+
+  /// The mesh and its textures, with unseen texels and gutters filled.
+  scene::Model model(scene::SampleType type = scene::SampleType::srgb8) const;
+  /// The 8-bit RGB textures as they stand, one a page, with nothing filled. Quicker than model().
+  std::vector<scene::Image> preview() const;
+  /// For each texel of the stacked pages, the weighted number of photo pixels that fall on it.
+  std::vector<float> coverage() const;
+  /// The share of the surface's area that the fitted photos see.
+  double surface_seen() const;
+
+  PhotoState photo_state(int photo) const;
+  /// For any photo, held out or not.
+  PhotoPictures photo_pictures(int photo);
+  /// Of the texture as it stands. Renderer::score() rates a finished model.
+  std::optional<Score> held_out_score();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mipgrad::fit
