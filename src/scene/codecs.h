@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mipgrad/scene/image.h>
+
+#include "input.h"
+
+namespace mipgrad::scene {
+
+/// With `size`, the image that comes back has only its width and height.
+enum class Decode : std::uint8_t { size, pixels };
+
+Image decode_jpeg(std::string_view file, const fs::path& name, Decode what);
+Image decode_png(std::string_view file, const fs::path& name, Decode what);
+Image decode_exr(std::string_view file, const fs::path& name, Decode what);
+
+std::string encode_png(const Context& context, const Image& image);
+std::string encode_exr(const Image& image);
+
+/// Refuses a size past the limits, or more pixels than the file could hold at its format's best.
+void check_claimed_size(const fs::path& name, std::int64_t width, std::int64_t height,
+                        std::size_t file_bytes, int most_pixels_per_byte);
+
+/// Calls visit(samples), with a span of the image's own sample type.
+template <class Visit>
+void visit_samples(const Image& image, const Visit& visit) {
+  switch (image.type) {
+    case SampleType::srgb8:
+      return visit(image.samples<std::uint8_t>());
+    case SampleType::srgb16:
+      return visit(image.samples<std::uint16_t>());
+    case SampleType::linear_float:
+      return visit(image.samples<float>());
+  }
+}
+
+}  // namespace mipgrad::scene

@@ -1,0 +1,160 @@
+#include <IexBaseExc.h>
+#include <ImfChannelList.h>
+#include <ImfFrameBuffer.h>
+#include <ImfHeader.h>
+#include <ImfIO.h>
+#include <ImfInputFile.h>
+#include <ImfOutputFile.h>
+#include <ImfStdIO.h>
+
+#include <set>
+
+#include "codecs.h"
+
+namespace mipgrad::scene {
+namespace {
+
+class MemoryStream : public Imf::IStream {
+ public:
+  explicit MemoryStream(std::string_view file) : Imf::IStream("EXR"), file_(file) {}
+
+  bool read(char target[], int count) override {
+    if (count < 0 || position_ > file_.size() || file_.size() - position_ < std::size_t(count)) {
+      throw Iex::InputExc("The file is truncated.");
+    }
+    position_ += file_.copy(target, count, position_);
+    return position_ < file_.size();
+  }
+  std::uint64_t tellg() override { return position_; }
+  void seekg(std::uint64_t position) override { position_ = position; }
+
+ private:
+  std::string_view file_;
+  std::uint64_t position_ = 0;
+};
+
+/// The plain channels, or else those of a render's combined pass, or else the first layer's.
+std::vector<std::string> colour_channels(const Imf::ChannelList& channels, const fs::path& name) {
+  std::set<std::string> layers;
+  channels.layers(layers);
+  std::vector<std::string> prefixes = {""};
+  for (const std::string& layer : layers) {
+    prefixes.insert(layer.ends_with("Combined") ? prefixes.begin() + 1 : prefixes.end(),
+                    layer + ".");
+  }
+  for (const std::string& prefix : prefixes) {
+    const auto has = [&](const char* channel) { return channels.findChannel(prefix + channel); };
+    std::vector<std::string> names;
+    if (has("R") && has("G") && has("B")) {
+      names = {prefix + "R", prefix + "G", prefix + "B"};
+    } else if (has("Y") && !has("RY")) {
+      names = {prefix + "Y"};
+    } else {
+      continue;
+    }
+    if (has("A")) names.push_back(prefix + "A");
+    return names;
+  }
+  fail(name, "the EXR has neither R, G and B channels nor a grey Y channel");
+}
+
+/// The picture is the display window. The stored pixels may cover less than that, or more.
+Image crop_to_display(const Image& stored, const Imath::Box2i& data, const Imath::Box2i& display) {
+  const Imath::V2i size = display.size() + Imath::V2i(1);
+  Image image = blank_image(size.x, size.y, stored.channels, stored.type);
+  const std::ptrdiff_t pixel = stored.channels * sizeof(float);
+  const int left = std::max(data.min.x, display.min.x), right = std::min(data.max.x, display.max.x);
+  if (left > right) return image;
+  const auto offset = [&](const Imath::Box2i& box, std::ptrdiff_t y) {
+    return ((y - box.min.y) * (box.size().x + 1) + left - box.min.x) * pixel;
+  };
+  for (int y = std::max(data.min.y, display.min.y); y <= std::min(data.max.y, display.max.y); ++y) {
+    std::copy_n(&stored.bytes[offset(data, y)], (right - left + 1) * pixel,
+                &image.bytes[offset(display, y)]);
+  }
+  return image;
+}
+
+void unpremultiply(Image& image) {
+  const std::span<float> samples = image.samples<float>();
+  for (std::size_t i = 0; i < samples.size(); i += image.channels) {
+    const float alpha = samples[i + image.channels - 1];
+    for (int c = 0; alpha > 0 && c < image.channels - 1; ++c) samples[i + c] /= alpha;
+  }
+}
+
+Image read_exr(std::string_view file, const fs::path& name, Decode what) {
+  const auto checked_size = [&](const Imath::Box2i& box, int most_pixels_per_byte) {
+    const std::int64_t width = std::int64_t{box.max.x} - box.min.x + 1;
+    const std::int64_t height = std::int64_t{box.max.y} - box.min.y + 1;
+    check_claimed_size(name, width, height, file.size(), most_pixels_per_byte);
+    return ImageSize{static_cast<int>(width), static_cast<int>(height)};
+  };
+  // The header is read alone first, because opening the file allocates by the size that it claims.
+  MemoryStream stream(file);
+  ByteReader start(name, file);
+  start.skip(1, 4);
+  int version = start.read<std::int32_t>();
+  stream.seekg(8);
+  Imf::Header header;
+  header.readFrom(stream, version);
+  const Imath::Box2i data = header.dataWindow(), display = header.displayWindow();
+  const ImageSize stored = checked_size(data, 1 << 15), shown = checked_size(display, 1 << 20);
+  if (what == Decode::size) return {shown.width, shown.height, 0, {}, {}};
+
+  stream.seekg(0);
+  Imf::InputFile input(stream, 0);
+  const std::vector<std::string> names = colour_channels(header.channels(), name);
+  Image image = blank_image(stored.width, stored.height, names.size(), SampleType::linear_float);
+  Imf::FrameBuffer frame;
+  for (int c = 0; c < image.channels; ++c) {
+    frame.insert(names[c], Imf::Slice::Make(Imf::FLOAT, &image.samples<float>()[c], data,
+                                            image.channels * sizeof(float)));
+  }
+  input.setFrameBuffer(frame);
+  input.readPixels(data.min.y, data.max.y);
+  if (image.has_alpha()) unpremultiply(image);
+  if (data != display) return crop_to_display(image, data, display);
+  return image;
+}
+
+}  // namespace
+
+Image decode_exr(std::string_view file, const fs::path& name, Decode what) {
+  try {
+    return read_exr(file, name, what);
+  } catch (const Iex::BaseExc& error) {
+    fail(name, "bad EXR: {}", error.what());
+  }
+}
+
+std::string encode_exr(const Image& image) {
+  const std::span<const float> samples = image.samples<float>();
+  const int channels = image.channels;
+  std::vector<Imath::half> halves(samples.size());
+  for (std::size_t i = 0; i < samples.size(); i += channels) {
+    const float alpha = image.has_alpha() ? samples[i + channels - 1] : 1;
+    for (int c = 0; c < channels; ++c) {
+      const float value = samples[i + c] * (c < channels - image.has_alpha() ? alpha : 1);
+      halves[i + c] = std::clamp<float>(value, -HALF_MAX, HALF_MAX);
+    }
+  }
+  Imf::Header header(image.width, image.height);
+  header.zipCompressionLevel() = 1;
+  Imf::FrameBuffer frame;
+  for (int c = 0; c < channels; ++c) {
+    const std::string name(1, (channels < 3 ? "YA" : "RGBA")[c]);
+    header.channels().insert(name, Imf::Channel(Imf::HALF));
+    frame.insert(name, Imf::Slice::Make(Imf::HALF, &halves[c], header.dataWindow(),
+                                        channels * sizeof(Imath::half)));
+  }
+  Imf::StdOSStream stream;
+  {
+    Imf::OutputFile output(stream, header, 0);
+    output.setFrameBuffer(frame);
+    output.writePixels(image.height);
+  }
+  return stream.str();
+}
+
+}  // namespace mipgrad::scene

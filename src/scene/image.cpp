@@ -1,0 +1,158 @@
+#include <mipgrad/scene/files.h>
+#include <runtime/parallel.h>
+
+#include <limits>
+
+#include "codecs.h"
+
+namespace mipgrad::scene {
+namespace {
+
+constexpr std::int64_t max_side = 65535, max_pixels = std::int64_t{1} << 29;
+constexpr std::int64_t pixels_per_task = 1 << 15;
+
+Image decode(std::string_view file, const fs::path& name, Decode what) {
+  if (file.starts_with("\xFF\xD8\xFF")) return decode_jpeg(file, name, what);
+  if (file.starts_with("\x89PNG")) return decode_png(file, name, what);
+  if (file.starts_with("\x76\x2F\x31\x01")) return decode_exr(file, name, what);
+  throw_file_error(name, file.empty() ? "the file is empty" : "not a JPEG, PNG or EXR image");
+}
+
+void check_shape(int width, int height, int channels, std::size_t samples) {
+  if (width < 1 || height < 1 || channels < 1 || channels > 4 ||
+      samples != static_cast<std::size_t>(width) * height * channels) {
+    throw InvalidArgument(fmt::format("image: {} samples don't make {} x {} pixels of {} channels",
+                                      samples, width, height, channels));
+  }
+}
+
+float to_linear(std::uint8_t sample) { return srgb8_to_linear_table()[sample]; }
+float to_linear(std::uint16_t sample) { return srgb_to_linear(sample / 65535.0F); }
+float to_linear(float sample) { return sample; }
+
+/// NaN gives 0.
+float saturate(float value) { return value > 0 ? std::min(value, 1.0F) : 0; }
+
+/// Rounds as linear_to_srgb() would, without a pow(). No cell of the table spans two thresholds.
+class Srgb8Encoder {
+ public:
+  Srgb8Encoder() {
+    for (int code = 0; code < 256; ++code) next_from_[code] = srgb_to_linear((code + 0.5F) / 255);
+    for (int cell = 0, code = 0; cell <= cells; ++cell) {
+      while (next_from_[code] * cells <= cell) ++code;
+      lowest_code_[cell] = code;
+    }
+  }
+  std::uint8_t operator()(float value) const {
+    const std::uint8_t code = lowest_code_[static_cast<int>(value * cells)];
+    return code + (value >= next_from_[code]);
+  }
+
+ private:
+  static constexpr int cells = 4096;
+  std::array<float, 256> next_from_{};
+  std::array<std::uint8_t, cells + 1> lowest_code_{};
+};
+
+template <class Sample, class Encode>
+void quantize(const Context& context, std::span<const float> values, Image& image,
+              const Encode& encode) {
+  Sample* const samples = image.samples<Sample>().data();
+  const int channels = image.channels, colours = channels - image.has_alpha();
+  parallel_ranges(context, image.pixel_count(), pixels_per_task, [&](auto begin, auto end) {
+    for (std::int64_t i = begin * channels; i < end * channels; i += channels) {
+      for (int c = 0; c < colours; ++c) samples[i + c] = encode(saturate(values[i + c]));
+      if (colours == channels) continue;
+      const float alpha = saturate(values[i + colours]);
+      samples[i + colours] = std::lround(alpha * std::numeric_limits<Sample>::max());
+    }
+  });
+}
+
+}  // namespace
+
+void check_claimed_size(const fs::path& name, std::int64_t width, std::int64_t height,
+                        std::size_t file_bytes, int most_pixels_per_byte) {
+  if (std::min(width, height) < 1 || std::max(width, height) > max_side ||
+      width * height > max_pixels) {
+    fail(name, "the image is {} x {}; the limits are 1 to {} a side and {} pixels", width, height,
+         max_side, max_pixels);
+  }
+  if (static_cast<std::size_t>(width * height / most_pixels_per_byte) > file_bytes) {
+    fail(name, "the file is truncated: {} bytes can't hold {} x {} pixels", file_bytes, width,
+         height);
+  }
+}
+
+Image blank_image(int width, int height, int channels, SampleType type) {
+  Image image{width, height, channels, type, {}};
+  check_shape(width, height, channels, image.pixel_count() * channels);
+  image.bytes.resize(image.pixel_count() * channels * sample_bytes(type));
+  return image;
+}
+
+Image load_image(const fs::path& path) { return decode(read_file(path), path, Decode::pixels); }
+
+Image decode_image(std::string_view file, const std::string& name) {
+  return decode(file, name, Decode::pixels);
+}
+
+ImageSize load_image_size(const fs::path& path) {
+  const Image header = decode(MappedFile(path).contents(), path, Decode::size);
+  return {header.width, header.height};
+}
+
+std::string encode_image(const Context& context, const Image& image) {
+  check_shape(image.width, image.height, image.channels,
+              image.bytes.size() / sample_bytes(image.type));
+  return image.type == SampleType::linear_float ? encode_exr(image) : encode_png(context, image);
+}
+
+const char* image_extension(SampleType type) {
+  return type == SampleType::linear_float ? ".exr" : ".png";
+}
+
+void save_image(const Context& context, const fs::path& path, const Image& image) {
+  write_file(path, encode_image(context, image));
+}
+
+const std::array<float, 256>& srgb8_to_linear_table() {
+  static const auto table = [] {
+    std::array<float, 256> values{};
+    for (int i = 0; i < 256; ++i) values[i] = srgb_to_linear(i / 255.0F);
+    return values;
+  }();
+  return table;
+}
+
+std::vector<float> to_linear_rgb(const Context& context, const Image& image) {
+  std::vector<float> rgb(image.pixel_count() * 3);
+  const int step = image.channels < 3 ? 0 : 1;
+  visit_samples(image, [&](auto samples) {
+    parallel_ranges(context, image.pixel_count(), pixels_per_task, [&](auto begin, auto end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        for (int c = 0; c < 3; ++c) {
+          rgb[3 * i + c] = to_linear(samples[i * image.channels + c * step]);
+        }
+      }
+    });
+  });
+  return rgb;
+}
+
+Image from_linear(const Context& context, std::span<const float> values, int width, int height,
+                  int channels, SampleType type) {
+  check_shape(width, height, channels, values.size());
+  Image image = blank_image(width, height, channels, type);
+  if (type == SampleType::srgb8) {
+    quantize<std::uint8_t>(context, values, image, Srgb8Encoder());
+  } else if (type == SampleType::srgb16) {
+    quantize<std::uint16_t>(context, values, image,
+                            [](float value) { return std::lround(linear_to_srgb(value) * 65535); });
+  } else {
+    std::memcpy(image.bytes.data(), values.data(), values.size_bytes());
+  }
+  return image;
+}
+
+}  // namespace mipgrad::scene

@@ -1,0 +1,160 @@
+#include <glm/common.hpp>
+#include <glm/vector_relational.hpp>
+#include <limits>
+
+#include "mesh_file.h"
+
+namespace mipgrad::scene {
+namespace {
+
+constexpr double max_coordinate = 1e15, max_uv = 1e6;
+
+template <class Vector>
+bool is_within(const Vector& value, double limit) {
+  return all(lessThanEqual(abs(value), Vector(limit)));
+}
+
+template <class Vector>
+void check_values(const fs::path& path, const std::vector<Vector>& values, const char* what,
+                  double limit) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (is_within(values[i], limit)) continue;
+    fail(path, "{} {} of {} is not a number between -{:g} and {:g}", what, i + 1, values.size(),
+         limit, limit);
+  }
+}
+
+void check(const fs::path& path, const MeshFile& file) {
+  const Mesh& mesh = file.mesh;
+  if (file.faces.empty()) {
+    throw_file_error(path, mesh.positions.empty()
+                               ? "it holds no faces"
+                               : "it holds points but no faces: mesh them first");
+  }
+  const std::int64_t triangles = std::ssize(file.corners) - 2 * std::ssize(file.faces);
+  if (std::max(triangles, std::ssize(mesh.positions)) > max_mesh_elements) {
+    fail(path, "the limit is {} triangles and as many vertices", max_mesh_elements);
+  }
+  check_values(path, mesh.positions, "vertex", max_coordinate);
+  check_values(path, mesh.uvs, "UV", max_uv);
+  const Corner* corner = file.corners.data();
+  for (std::size_t face = 0; face < file.faces.size(); ++face) {
+    const int count = file.faces[face].corners;
+    if (count < 3 || count > max_polygon_corners) {
+      fail(path, "face {} has {} corners; expected 3 to {}", face + 1, count, max_polygon_corners);
+    }
+    for (int i = 0; i < count; ++i, ++corner) {
+      if (corner->position < 0 || corner->position >= std::ssize(mesh.positions)) {
+        fail(path, "face {} uses a vertex that is not among the file's {}", face + 1,
+             mesh.positions.size());
+      }
+      if (corner->uv >= std::ssize(mesh.uvs)) {
+        fail(path, "face {} uses a UV that is not among the file's {}", face + 1, mesh.uvs.size());
+      }
+    }
+  }
+}
+
+/// A face has a UV at every corner or at none, and likewise normals. Normals only pass through, so
+/// the broken ones that exporters write for degenerate faces are dropped, not refused.
+void drop_partial_attributes(MeshFile& file) {
+  for (glm::dvec3& normal : file.mesh.normals) {
+    if (!is_within(normal, max_coordinate)) normal = glm::dvec3(0);
+  }
+  std::span<Corner> rest = file.corners;
+  for (const Face& face : file.faces) {
+    const std::span<Corner> ring = rest.first(face.corners);
+    rest = rest.subspan(face.corners);
+    bool uvs = true, normals = true;
+    for (const Corner& corner : ring) {
+      uvs &= corner.uv >= 0;
+      normals &= corner.normal >= 0 && corner.normal < std::ssize(file.mesh.normals);
+    }
+    for (Corner& corner : ring) {
+      corner = {corner.position, uvs ? corner.uv : -1, normals ? corner.normal : -1};
+    }
+  }
+}
+
+void make_triangles(MeshFile& file) {
+  Mesh& mesh = file.mesh;
+  bool uvs = false, normals = false;
+  for (const Corner& corner : file.corners) {
+    uvs |= corner.uv >= 0;
+    normals |= corner.normal >= 0;
+  }
+  if (!uvs) mesh.uvs.clear();
+  const int placeholder_uv = mesh.uvs.size();
+  const bool polygons = file.corners.size() > 3 * file.faces.size();
+
+  std::vector<glm::dvec3> ring;
+  std::vector<glm::ivec3> pieces;
+  const Corner* corners = file.corners.data();
+  for (const Face& face : file.faces) {
+    ring.clear();
+    pieces.clear();
+    for (int i = 0; i < face.corners; ++i) ring.push_back(mesh.positions[corners[i].position]);
+    triangulate(ring, pieces);
+    if (polygons) mesh.polygon_sizes.push_back(face.corners);
+    for (const glm::ivec3& piece : pieces) {
+      const Corner &a = corners[piece.x], &b = corners[piece.y], &c = corners[piece.z];
+      mesh.triangles.emplace_back(a.position, b.position, c.position);
+      mesh.triangle_pages.push_back(face.material);
+      if (polygons) mesh.triangle_corners.push_back(piece);
+      if (normals) mesh.triangle_normals.emplace_back(a.normal, b.normal, c.normal);
+      if (a.uv >= 0) {
+        mesh.triangle_uvs.emplace_back(a.uv, b.uv, c.uv);
+      } else if (uvs) {
+        mesh.uvs.resize(placeholder_uv + 1, glm::dvec2(0, 1));
+        mesh.triangle_uvs.emplace_back(placeholder_uv);
+      }
+    }
+    corners += face.corners;
+  }
+  mesh.page_count = file.materials.size();
+}
+
+MeshFile parse(const fs::path& path) {
+  const std::string bytes = read_file(path);
+  const std::string extension = lowercase(path.extension().native());
+  if (bytes.empty()) fail(path, "the file is empty");
+  if (bytes.starts_with("ply") || extension == ".ply") return read_ply(path, bytes);
+  if (bytes.starts_with("glTF") || extension == ".glb" || extension == ".gltf") {
+    return read_gltf(path, bytes);
+  }
+  if (extension == ".obj") return read_obj(path, bytes);
+  fail(path, "expected an .obj, .ply, .gltf or .glb mesh");
+}
+
+}  // namespace
+
+Bounds bounds(const Mesh& mesh) {
+  constexpr double far = std::numeric_limits<double>::max();
+  Bounds box{glm::dvec3(far), glm::dvec3(-far)};
+  for (const glm::ivec3& triangle : mesh.triangles) {
+    for (int corner = 0; corner < 3; ++corner) {
+      box.low = min(box.low, mesh.positions[triangle[corner]]);
+      box.high = max(box.high, mesh.positions[triangle[corner]]);
+    }
+  }
+  return box;
+}
+
+MeshFile read_mesh_file(const fs::path& path) {
+  MeshFile file = parse(path);
+  check(path, file);
+  drop_partial_attributes(file);
+  make_triangles(file);
+  return file;
+}
+
+Mesh load_mesh(const fs::path& path) {
+  Mesh mesh = read_mesh_file(path).mesh;
+  if (mesh.has_uvs() && mesh.page_count > max_pages) {
+    fail(path, "it has {} materials; the limit is {}", mesh.page_count, max_pages);
+  }
+  merge_pages(mesh);
+  return mesh;
+}
+
+}  // namespace mipgrad::scene

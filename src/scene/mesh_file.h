@@ -1,0 +1,76 @@
+// What the mesh readers produce, before it is checked, triangulated and given pages.
+#pragma once
+
+#include <mipgrad/scene/mesh.h>
+#include <mipgrad/scene/model.h>
+
+#include <span>
+
+#include "input.h"
+
+namespace mipgrad::scene {
+
+/// Of triangles, and of vertices.
+constexpr std::int64_t max_mesh_elements = 200'000'000;
+constexpr int max_polygon_corners = 10'000;
+constexpr int max_pages = 4096;
+
+struct Corner {
+  int position = 0, uv = -1, normal = -1;
+  bool operator==(const Corner&) const = default;
+};
+
+inline Corner corner_of(const Mesh& mesh, int triangle, int corner) {
+  return {mesh.triangles[triangle][corner], mesh.triangle_uvs[triangle][corner],
+          mesh.triangle_normals.empty() ? -1 : mesh.triangle_normals[triangle][corner]};
+}
+
+struct Face {
+  int corners = 3, material = 0;
+};
+
+/// Either a file beside the mesh, or the bytes of one inside it.
+struct TextureSource {
+  std::string name, embedded;
+};
+
+struct Material {
+  std::string name;
+  int texture = -1;
+  /// In linear light. It multiplies the texture.
+  glm::vec3 colour{1};
+};
+
+struct MeshFile {
+  /// Only its positions, UVs, normals and groupings.
+  Mesh mesh;
+  std::vector<Face> faces;
+  std::vector<Corner> corners;
+  std::vector<Material> materials;
+  std::vector<TextureSource> textures;
+  /// The arguments of an OBJ's mtllib statements.
+  std::vector<std::string> material_libraries;
+};
+
+MeshFile read_obj(const fs::path& path, std::string_view text);
+MeshFile read_ply(const fs::path& path, std::string_view bytes);
+MeshFile read_gltf(const fs::path& path, std::string_view bytes);
+/// Fills in the materials that the OBJ at `path` names.
+void read_material_libraries(const fs::path& path, MeshFile& file);
+
+/// Reads any format and completes `mesh`, with each triangle's material as its page.
+MeshFile read_mesh_file(const fs::path& path);
+
+/// Appends ring.size() - 2 triangles, as indices into `ring`, wound as it is.
+void triangulate(std::span<const glm::dvec3> ring, std::vector<glm::ivec3>& triangles);
+
+std::vector<std::vector<int>> triangles_by_page(const Mesh& mesh);
+/// From a page for each material, to as few as keep overlapping materials apart.
+void merge_pages(Mesh& mesh);
+
+/// One material for each page.
+std::string write_obj(const Context& context, const Mesh& mesh, const std::string& mtl_name);
+std::string write_mtl(std::span<const std::string> texture_names);
+std::string write_glb(const Context& context, const fs::path& path, const Model& model);
+
+}  // namespace mipgrad::scene

@@ -1,0 +1,149 @@
+#include <unordered_map>
+
+#include "mesh_file.h"
+
+namespace mipgrad::scene {
+namespace {
+
+glm::dvec3 read_vector(TextReader& text) {
+  glm::dvec3 value;
+  for (int axis = 0; axis < 3; ++axis) value[axis] = text.finite_number("a coordinate");
+  return value;
+}
+
+/// Indices count from 1, or back from the last of the `count` so far. -1 for none.
+int read_index(const TextReader& text, std::string_view& corner, std::size_t count) {
+  const std::string_view field = corner.substr(0, corner.find('/'));
+  corner.remove_prefix(std::min(corner.size(), field.size() + 1));
+  if (field.empty()) return -1;
+  const std::int64_t index = text.to_number<int>(field, "an index");
+  if (index >= 0) return index - 1;
+  if (static_cast<std::size_t>(-index) > count) text.expected("an index in range", field);
+  return count + index;
+}
+
+Face read_face(TextReader& text, MeshFile& file, int material) {
+  Face face{0, material};
+  for (; text.has_word(); ++face.corners) {
+    std::string_view word = text.word();
+    Corner& corner = file.corners.emplace_back();
+    corner.position = read_index(text, word, file.mesh.positions.size());
+    corner.uv = read_index(text, word, file.mesh.uvs.size());
+    corner.normal = read_index(text, word, file.mesh.normals.size());
+  }
+  return face;
+}
+
+/// Skips the options before a map_Kd's file name, and refuses those that move the texture.
+std::string_view read_texture_name(TextReader& text) {
+  constexpr std::string_view options =
+      " -blendu -blendv -bm -boost -cc -clamp -colorspace -imfchan "
+      "-mm -o -s -t -texres -type ";
+  const auto peek = [&] {
+    std::string_view rest = text.rest();
+    return take_word(rest);
+  };
+  while (options.find(fmt::format(" {} ", peek())) != std::string_view::npos) {
+    const std::string_view option = text.word();
+    do {
+      const std::optional<double> value = parse_number<double>(text.word());
+      if ((option == "-s" && value != 1.0) || (option == "-o" && value != 0.0)) {
+        text.fail("textures moved by -s or -o are not supported");
+      }
+    } while (parse_number<double>(peek()));
+  }
+  const std::string_view name = text.rest();
+  const bool quoted = name.size() > 2 && name.front() == '"' && name.back() == '"';
+  return quoted ? name.substr(1, name.size() - 2) : name;
+}
+
+void read_mtl(const fs::path& path, const fs::path& obj_folder, MeshFile& file) {
+  std::unordered_map<std::string_view, Material*> used;
+  for (Material& material : file.materials) used[material.name] = &material;
+  std::unordered_map<std::string, int> textures;
+  Material* material = nullptr;
+
+  const std::string contents = read_file(path);
+  for (TextReader text(path, contents); text.next_line();) {
+    const std::string keyword = lowercase(text.word());
+    if (keyword == "newmtl") {
+      // Faces with no usemtl take the first material, as in MeshLab.
+      material = used[text.rest()];
+      if (used[""] != nullptr) {
+        if (file.materials.size() == 1) material = used[""];
+        used[""] = nullptr;
+      }
+    } else if (material != nullptr && keyword == "kd" && material->texture < 0) {
+      material->colour = glm::vec3(text.finite_number("a colour"));
+      for (int c = 1; c < 3 && text.has_word(); ++c) {
+        material->colour[c] = text.finite_number("a colour");
+      }
+    } else if (material != nullptr && keyword == "map_kd") {
+      const fs::path folder = path.parent_path().lexically_relative(obj_folder);
+      const std::string name = folder / forward_slashes(read_texture_name(text));
+      const auto [entry, is_new] = textures.try_emplace(name, file.textures.size());
+      if (is_new) file.textures.push_back({name, {}});
+      material->texture = entry->second;
+      material->colour =
+          glm::vec3(1);  // Exporters leave a grey Kd beside it, which viewers ignore.
+    }
+  }
+}
+
+}  // namespace
+
+MeshFile read_obj(const fs::path& path, std::string_view contents) {
+  MeshFile file;
+  Mesh& mesh = file.mesh;
+  std::unordered_map<std::string_view, int> materials;
+  std::string_view material_name;
+  int material = -1;
+
+  for (TextReader text(path, contents); text.next_line();) {
+    const std::string keyword = lowercase(text.word());
+    if (keyword == "v") {
+      mesh.positions.push_back(read_vector(text));
+    } else if (keyword == "vt") {
+      const double u = text.finite_number("a UV");
+      mesh.uvs.emplace_back(u, 1 - (text.has_word() ? text.finite_number("a UV") : 0));
+    } else if (keyword == "vn") {
+      glm::dvec3& normal = mesh.normals.emplace_back();
+      for (int i = 0; i < 3; ++i) normal[i] = parse_number<double>(text.word()).value_or(0);
+    } else if (keyword == "f") {
+      if (material < 0) {
+        const auto [entry, is_new] = materials.try_emplace(material_name, materials.size());
+        if (is_new) file.materials.push_back({std::string(material_name)});
+        material = entry->second;
+      }
+      file.faces.push_back(read_face(text, file, material));
+    } else if (keyword == "usemtl") {
+      material_name = text.rest();
+      material = -1;
+    } else if (keyword == "mtllib") {
+      file.material_libraries.emplace_back(text.rest());
+    } else if ((keyword == "o" || keyword == "g" || keyword == "s") && text.has_word()) {
+      const int triangles = file.corners.size() - 2 * file.faces.size();
+      mesh.groupings.push_back({triangles, fmt::format("{} {}", keyword, text.rest())});
+    }
+  }
+  return file;
+}
+
+void read_material_libraries(const fs::path& path, MeshFile& file) {
+  const fs::path folder = fs::absolute(path).parent_path();
+  for (const std::string_view statement : file.material_libraries) {
+    // One name with spaces in it, or else several names.
+    for (std::string_view rest = statement; !trim(rest).empty();) {
+      std::optional<fs::path> library = find_file(folder, trim(rest));
+      if (library) {
+        rest = {};
+      } else {
+        library = find_file(folder, take_word(rest));
+      }
+      if (!library) fail(path, "its material file {} is missing", quote(statement));
+      read_mtl(*library, folder, file);
+    }
+  }
+}
+
+}  // namespace mipgrad::scene

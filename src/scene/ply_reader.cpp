@@ -1,0 +1,251 @@
+#include <cmath>
+#include <utility>
+
+#include "mesh_file.h"
+
+namespace mipgrad::scene {
+namespace {
+
+enum class Type : std::uint8_t { int8, uint8, int16, uint16, int32, uint32, float32, float64 };
+
+struct Property {
+  std::string name;
+  Type type = Type::float32;
+  /// Set for a list.
+  std::optional<Type> count_type;
+};
+
+struct Element {
+  std::string name;
+  std::uint64_t count = 0;
+  std::vector<Property> properties;
+
+  /// The index of the first property with one of these names, or -1.
+  int find(std::initializer_list<std::string_view> names) const {
+    for (int i = 0; i < std::ssize(properties); ++i) {
+      if (std::find(names.begin(), names.end(), properties[i].name) != names.end()) return i;
+    }
+    return -1;
+  }
+};
+
+struct Header {
+  /// Nothing for ASCII.
+  std::optional<std::endian> byte_order;
+  std::vector<Element> elements;
+  std::vector<TextureSource> textures;
+};
+
+Type to_type(const TextReader& text, std::string_view word) {
+  constexpr std::string_view names[][2] = {
+      {"char", "int8"}, {"uchar", "uint8"}, {"short", "int16"},   {"ushort", "uint16"},
+      {"int", "int32"}, {"uint", "uint32"}, {"float", "float32"}, {"double", "float64"}};
+  const std::string name = lowercase(word);
+  for (int i = 0; i < std::ssize(names); ++i) {
+    if (name == names[i][0] || name == names[i][1]) return static_cast<Type>(i);
+  }
+  text.expected("a PLY type", word);
+}
+
+Property read_property(TextReader& text) {
+  Property property;
+  std::string_view type = text.word();
+  if (lowercase(type) == "list") {
+    property.count_type = to_type(text, text.word());
+    type = text.word();
+  }
+  property.type = to_type(text, type);
+  property.name = lowercase(text.word());
+  return property;
+}
+
+Header read_header(const fs::path& path, TextReader& text) {
+  if (!text.next_line() || lowercase(text.word()) != "ply") fail(path, "not a PLY file");
+  Header header;
+  while (text.next_line()) {
+    const std::string keyword = lowercase(text.word());
+    if (keyword == "end_header") return header;
+    if (keyword == "format") {
+      const std::string format = lowercase(text.word());
+      if (format == "binary_little_endian") header.byte_order = std::endian::little;
+      if (format == "binary_big_endian") header.byte_order = std::endian::big;
+      if (!header.byte_order && format != "ascii") text.expected("a PLY format", format);
+    } else if (keyword == "element") {
+      header.elements.push_back(
+          {lowercase(text.word()), text.number<std::uint64_t>("a count"), {}});
+    } else if (keyword == "property") {
+      if (header.elements.empty()) text.fail("a property comes before any element");
+      header.elements.back().properties.push_back(read_property(text));
+    } else if (keyword == "comment" && lowercase(text.word()) == "texturefile") {
+      header.textures.push_back({std::string(text.rest()), {}});
+    }
+  }
+  fail(path, "the file is truncated: its header has no end");
+}
+
+/// Reads the records after the header, one at a time, as doubles.
+class Records {
+ public:
+  Records(const fs::path& path, TextReader& text, std::optional<std::endian> byte_order)
+      : path_(path),
+        text_(text),
+        bytes_(path, text.unread(), byte_order.value_or(std::endian::native)),
+        ascii_(!byte_order) {}
+
+  void read(const Element& element) {
+    values_.clear();
+    starts_.assign(1, 0);
+    for (const Property& property : element.properties) {
+      const int count = property.count_type ? to_index(next(*property.count_type)) : 1;
+      if (count < 0) fail(path_, "a {} has a list of impossible length", element.name);
+      for (int i = 0; i < count; ++i) values_.push_back(next(property.type));
+      starts_.push_back(values_.size());
+    }
+    if (ascii_ && text_.has_word()) text_.expected("the end of the line", text_.word());
+  }
+
+  /// Empty for a property of -1.
+  std::span<const double> list(int property) const {
+    if (property < 0) return {};
+    return {values_.begin() + starts_[property], values_.begin() + starts_[property + 1]};
+  }
+  double scalar(int property) const { return list(property).empty() ? 0 : list(property)[0]; }
+
+  /// -1 for what is no index.
+  static int to_index(double value) {
+    return value >= 0 && value <= max_mesh_elements && value == std::floor(value) ? value : -1;
+  }
+
+ private:
+  double next(Type type) {
+    if (ascii_) {
+      if (!text_.has_word() && !text_.next_line()) fail(path_, "the file is truncated");
+      return text_.number<double>("a number");
+    }
+    switch (type) {
+      case Type::int8:
+        return bytes_.read<std::int8_t>();
+      case Type::uint8:
+        return bytes_.read<std::uint8_t>();
+      case Type::int16:
+        return bytes_.read<std::int16_t>();
+      case Type::uint16:
+        return bytes_.read<std::uint16_t>();
+      case Type::int32:
+        return bytes_.read<std::int32_t>();
+      case Type::uint32:
+        return bytes_.read<std::uint32_t>();
+      case Type::float32:
+        return bytes_.read<float>();
+      default:
+        return bytes_.read<double>();
+    }
+  }
+
+  const fs::path& path_;
+  TextReader& text_;
+  ByteReader bytes_;
+  bool ascii_;
+  std::vector<double> values_;
+  std::vector<std::ptrdiff_t> starts_;
+};
+
+void read_vertices(const fs::path& path, const Element& element, Records& records, Mesh& mesh) {
+  const int x = element.find({"x"}), y = element.find({"y"}), z = element.find({"z"});
+  const int nx = element.find({"nx"}), ny = element.find({"ny"}), nz = element.find({"nz"});
+  const int u = element.find({"s", "u", "texture_u", "texture_s"});
+  const int v = element.find({"t", "v", "texture_v", "texture_t"});
+  if (std::min({x, y, z}) < 0) fail(path, "its vertices lack x, y or z");
+  for (std::uint64_t i = 0; i < element.count; ++i) {
+    records.read(element);
+    mesh.positions.emplace_back(records.scalar(x), records.scalar(y), records.scalar(z));
+    if (nx >= 0)
+      mesh.normals.emplace_back(records.scalar(nx), records.scalar(ny), records.scalar(nz));
+    if (u >= 0 && v >= 0) mesh.uvs.emplace_back(records.scalar(u), 1 - records.scalar(v));
+  }
+}
+
+/// Returns the UVs that faces carry, which their corners then index.
+std::vector<glm::dvec2> read_faces(const fs::path& path, const Element& element, Records& records,
+                                   MeshFile& file) {
+  const int indices = element.find({"vertex_indices", "vertex_index"});
+  const int texcoord = element.find({"texcoord"}), texnumber = element.find({"texnumber"});
+  if (indices < 0) fail(path, "its faces lack vertex_indices");
+  std::vector<glm::dvec2> uvs;
+  for (std::uint64_t face = 1; face <= element.count; ++face) {
+    records.read(element);
+    const std::span<const double> ring = records.list(indices), uv = records.list(texcoord);
+    if (!uv.empty() && uv.size() != 2 * ring.size()) {
+      fail(path, "face {} has {} corners and {} texcoord values", face, ring.size(), uv.size());
+    }
+    const int material = std::max(0, Records::to_index(records.scalar(texnumber)));
+    if (material >= max_pages) fail(path, "face {} has a texnumber past {}", face, max_pages - 1);
+    if (material >= std::ssize(file.materials)) file.materials.resize(material + 1);
+    file.faces.push_back({static_cast<int>(ring.size()), material});
+    for (std::size_t i = 0; i < ring.size(); ++i) {
+      file.corners.push_back({Records::to_index(ring[i]), uv.empty() ? -1 : int(uvs.size())});
+      if (!uv.empty()) uvs.emplace_back(uv[2 * i], 1 - uv[2 * i + 1]);
+    }
+  }
+  return uvs;
+}
+
+/// Stores a UV once for all the corners of a vertex that repeat it.
+void share_face_uvs(const std::vector<glm::dvec2>& face_uvs, MeshFile& file) {
+  constexpr int longest_search = 32;
+  std::vector<glm::dvec2>& uvs = file.mesh.uvs;
+  uvs.clear();
+  std::vector<int> latest(file.mesh.positions.size(), -1), earlier;
+  for (Corner& corner : file.corners) {
+    if (corner.uv < 0 || corner.position < 0 || corner.position >= std::ssize(latest)) continue;
+    const glm::dvec2& uv = face_uvs[corner.uv];
+    int match = latest[corner.position];
+    for (int step = 0; match >= 0 && uvs[match] != uv; ++step) {
+      match = step < longest_search ? earlier[match] : -1;
+    }
+    if (match < 0) {
+      match = uvs.size();
+      uvs.push_back(uv);
+      earlier.push_back(std::exchange(latest[corner.position], match));
+    }
+    corner.uv = match;
+  }
+}
+
+}  // namespace
+
+MeshFile read_ply(const fs::path& path, std::string_view bytes) {
+  TextReader text(path, bytes);
+  Header header = read_header(path, text);
+  const std::size_t body_size = text.unread().size();
+  Records records(path, text, header.byte_order);
+
+  MeshFile file;
+  std::vector<glm::dvec2> face_uvs;
+  for (const Element& element : header.elements) {
+    if (element.properties.empty() || element.count == 0) continue;
+    if (element.count > body_size / element.properties.size()) {
+      fail(path, "the file is truncated: it claims {} of {}", element.count, quote(element.name));
+    }
+    if (element.name == "vertex" && file.mesh.positions.empty()) {
+      read_vertices(path, element, records, file.mesh);
+    } else if (element.name == "face" && file.faces.empty()) {
+      face_uvs = read_faces(path, element, records, file);
+    } else {
+      for (std::uint64_t i = 0; i < element.count; ++i) records.read(element);
+    }
+  }
+
+  if (!face_uvs.empty()) share_face_uvs(face_uvs, file);
+  for (Corner& corner : file.corners) {
+    if (face_uvs.empty() && !file.mesh.uvs.empty()) corner.uv = corner.position;
+    if (!file.mesh.normals.empty()) corner.normal = corner.position;
+  }
+  file.textures = std::move(header.textures);
+  for (std::size_t i = 0; i < std::min(file.textures.size(), file.materials.size()); ++i) {
+    file.materials[i].texture = i;
+  }
+  return file;
+}
+
+}  // namespace mipgrad::scene
