@@ -1,0 +1,262 @@
+// Max pooling. The forward offers one tap at a time to a whole row of windows, which vectorizes.
+// The backward gives each task a band of the gradient to own, and scatters into that.
+#include <limits>
+
+#include "common/operators.h"
+#include "runtime/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/max_pool.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "cpu/rows-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mipgrad::cpu::HWY_NAMESPACE {
+namespace {
+
+using kernels::kChannel;
+using kernels::kWidth;
+using kernels::MaxPooling;
+using kernels::Volume;
+using kernels::Voxel;
+using math::Window;
+
+/// Values along a row of a task.
+constexpr int kRowValues = 1024;
+
+/// The outputs, within `outputs`, whose window starts at `low` to `high`.
+Window starting_within(const math::MaxWindows& windows, int low, int high, Window outputs) {
+  const auto first_from = [&](int position) {
+    const auto output = divide_up(std::max(position + windows.padding, 0), windows.stride);
+    return static_cast<int>(std::clamp<std::int64_t>(output, outputs.first, outputs.end));
+  };
+  return {first_from(low), first_from(high + 1)};
+}
+
+/// The best values so far of a row of windows. A winner is kept as its index less that of its
+/// window's start in row 0, which is the same number for every window that one tap is offered to.
+template <class Real>
+struct Contest {
+  Real* HWY_RESTRICT best;
+  std::uint32_t* HWY_RESTRICT winner;
+
+  HWY_INLINE void offer(const Real* HWY_RESTRICT values, std::int64_t step, std::int64_t first,
+                        std::int64_t count, std::uint32_t tap) const {
+    Real* HWY_RESTRICT const bests = best + first;
+    std::uint32_t* HWY_RESTRICT const winners = winner + first;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Real value = values[i * step], held = bests[i];
+      // As arithmetic, so that the compiler makes no masked store of it: those are slow.
+      const std::uint32_t mask = 0u - math::beats(value, held);
+      winners[i] ^= (winners[i] ^ tap) & mask;
+      using Bits = hwy::MakeUnsigned<Real>;
+      const Bits change = math::bit_cast<Bits>(held) ^ math::bit_cast<Bits>(value);
+      bests[i] = math::bit_cast<Real>(math::bit_cast<Bits>(held) ^
+                                      (change & (Bits{0} - math::beats(value, held))));
+    }
+  }
+
+  /// Offers `values`, every stride-th pixel, to `windows`.
+  HWY_NOINLINE void offer_pixels(const Real* values, int stride, int channels, Window windows,
+                                 std::uint32_t tap) const {
+    const std::int64_t first = std::int64_t{windows.first} * channels;
+    if (stride == 1) return offer(values, 1, first, windows.size() * channels, tap);
+    if (channels == 1 && stride == 2) return offer(values, 2, first, windows.size(), tap);
+    if (channels == 1) return offer(values, stride, first, windows.size(), tap);
+    for (std::int64_t x = 0; x < windows.size(); ++x) {
+      offer(values + x * stride * channels, 1, first + x * channels, channels, tap);
+    }
+  }
+};
+
+template <class Real>
+class ForwardTask {
+ public:
+  ForwardTask(const MaxPooling& pool, const ConstView& input, const View& output,
+              const std::optional<View>& indices)
+      : pool_(pool), input_(input), output_(output) {
+    if (indices) indices_ = *indices;
+  }
+
+  void run(const Boxes::Box& box) {
+    const math::MaxWindows& across = pool_.columns;
+    const Window outputs{box.first.x, box.first.x + box.size.x};
+    const int left = std::clamp(across.start(outputs.first), 0, across.inputs - 1);
+    const int right =
+        std::clamp(across.start(outputs.end - 1) + across.span(), left, across.inputs - 1);
+    const int channels = box.size.c;
+    const Rows<Real> source(input_, channels, right - left + 1);
+    const Rows<Real> target(output_, channels, box.size.x);
+    Real* const loaded = values_.reserve(source.size() + target.size());
+    const Contest<Real> contest{loaded + source.size(), winners_.reserve(2 * target.size())};
+    std::uint32_t* const first_taps = contest.winner + target.size();
+    for (int x = 0; x < box.size.x; ++x) {
+      const int tap = across.taps(outputs.first + x).first - across.start(outputs.first + x);
+      std::fill_n(first_taps + x * channels, channels, tap);
+    }
+    // Only these taps can reach the input, however much padding the kernel covers.
+    const int first_tap = std::max(0, -across.start(outputs.end - 1)) / across.dilation;
+    const int last_tap =
+        std::min(across.kernel - 1, (right - across.start(outputs.first)) / across.dilation);
+
+    for (Voxel at = box.first; at.y < box.first.y + box.size.y; ++at.y) {
+      const math::Taps rows = pool_.rows.taps(at.y);
+      const auto row_index = [&](int row) { return std::uint32_t(row) * across.inputs; };
+      std::fill_n(contest.best, target.size(), -std::numeric_limits<Real>::infinity());
+      const std::uint32_t top = row_index(rows.first);
+      for (std::int64_t i = 0; i < target.size(); ++i) contest.winner[i] = top + first_taps[i];
+      for (int j = 0; j < rows.count; ++j) {
+        const int row = rows.first + j * pool_.rows.dilation;
+        const Real* values = source.load({at.n, at.c, 0, row, left}, loaded);
+        for (int i = first_tap; i <= last_tap; ++i) {
+          const int shift = i * across.dilation;
+          const Window reached = starting_within(across, -shift, right - shift, outputs);
+          if (reached.size() == 0) continue;
+          const std::int64_t column = across.start(reached.first) + shift - left;
+          contest.offer_pixels(values + column * channels, across.stride, channels,
+                               {reached.first - at.x, reached.end - at.x}, row_index(row) + shift);
+        }
+      }
+      target.store(at, contest.best, Write::overwrite);
+      if (indices_.data) store_indices(at, box.size, contest.winner, rows.count > 0);
+    }
+  }
+
+ private:
+  void store_indices(const Voxel& at, const Voxel& size, const std::uint32_t* winners,
+                     bool has_rows) const {
+    const math::MaxWindows across = pool_.columns;
+    std::int64_t* const row = indices_.at(at);
+    const std::int64_t pixel_stride = indices_.stride[kWidth], step = indices_.stride[kChannel];
+    const int pixels = size.x, channels = size.c, left = at.x;
+    if (channels == 1) {
+      for (int x = 0; x < pixels; ++x) row[x * pixel_stride] = winners[x] + across.start(left + x);
+    } else {
+      for (int x = 0; x < pixels; ++x, winners += channels) {
+        const int start = across.start(left + x);
+        for (int c = 0; c < channels; ++c) row[x * pixel_stride + c * step] = winners[c] + start;
+      }
+    }
+    // Windows of nothing but padding need a dilation wider than the input.
+    if (has_rows && across.dilation <= across.inputs) return;
+    for (int x = 0; x < pixels; ++x) {
+      if (has_rows && across.taps(left + x).count > 0) continue;
+      for (int c = 0; c < channels; ++c) row[x * pixel_stride + c * step] = math::kNoWinner;
+    }
+  }
+
+  const MaxPooling& pool_;
+  const ConstView& input_;
+  const View& output_;
+  Volume<std::int64_t> indices_;
+  Scratch<Real> values_;
+  Scratch<std::uint32_t> winners_;
+};
+
+template <class Real>
+void forward(const Context& context, const MaxPooling& pool, const ConstView& input,
+             const View& output, const std::optional<View>& indices) {
+  const int channels = channels_per_task(input, 64);
+  const Boxes boxes{kernels::size_of_volume(output), {1, channels, 1, 32, kRowValues / channels}};
+  parallel_ranges(context, boxes.count(), boxes.grain(0.5 * pool.rows.kernel * pool.columns.kernel),
+                  [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+                    ForwardTask<Real> task(pool, input, output, indices);
+                    for (std::int64_t i = begin; i < end; ++i) task.run(boxes[i]);
+                  });
+}
+
+/// Adds the gradients of the windows that reach a band of whole rows, in the windows' order.
+template <class Real>
+void scatter_band(const MaxPooling& pool, const ConstView& grad_output,
+                  const Volume<const std::int64_t>& indices, const Boxes::Box& band, Real* loaded,
+                  Real* sums) {
+  const int channels = band.size.c, pixels = pool.columns.outputs;
+  const Rows<Real> source(grad_output, channels, pixels);
+  const std::uint64_t origin = std::int64_t{band.first.y} * band.size.x;
+  const std::uint64_t area = std::int64_t{band.size.y} * band.size.x;
+  const std::int64_t pixel_stride = indices.stride[kWidth], step = indices.stride[kChannel];
+  const Window rows = starting_within(pool.rows, band.first.y - pool.rows.span(),
+                                      band.first.y + band.size.y - 1, {0, pool.rows.outputs});
+  for (Voxel at{band.first.n, band.first.c, 0, rows.first, 0}; at.y < rows.end; ++at.y) {
+    const Real* gradients = source.load(at, loaded);
+    const std::int64_t* winners = indices.at(at);
+    // Winners outside the band go to a spare pixel after it, since a branch would be a guess.
+    const auto add = [&](int x, int c, int count) HWY_ATTR {
+      const std::uint64_t pixel = std::min(winners[x * pixel_stride + c * step] - origin, area);
+      sums[pixel * count + c] += gradients[std::int64_t{x} * count + c];
+    };
+    if (channels == 1) {
+      for (int x = 0; x < pixels; ++x) add(x, 0, 1);
+    } else {
+      for (int x = 0; x < pixels; ++x) {
+        for (int c = 0; c < channels; ++c) add(x, c, channels);
+      }
+    }
+  }
+}
+
+template <class Real>
+void backward(const Context& context, const MaxPooling& pool, const ConstView& grad_output,
+              const ConstView& indices, const View& grad_input, Write write) {
+  const Voxel size = kernels::size_of_volume(grad_input);
+  const int channels = channels_per_task(grad_input, 64);
+  // Windows that straddle two bands are read twice, so a band is several windows high.
+  const std::int64_t rows = std::max<std::int64_t>(8 * std::int64_t{pool.rows.span() + 1},
+                                                   (1 << 15) / (std::int64_t{size.x} * channels));
+  const Boxes bands{
+      size, {1, channels, 1, static_cast<int>(std::min<std::int64_t>(rows, size.y)), size.x}};
+  parallel_ranges(
+      context, bands.count(), bands.grain(1), [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
+        Scratch<Real> scratch;
+        for (std::int64_t i = begin; i < end; ++i) {
+          const Boxes::Box band = bands[i];
+          const Rows<Real> target(grad_input, band.size.c, size.x);
+          const std::int64_t count = target.size() * band.size.y + band.size.c;
+          Real* const sums = scratch.reserve(count + std::int64_t{channels} * pool.columns.outputs);
+          std::fill_n(sums, count, Real(0));
+          scatter_band<Real>(pool, grad_output, indices, band, sums + count, sums);
+          for (Voxel at = band.first; at.y < band.first.y + band.size.y; ++at.y) {
+            target.store(at, sums + (at.y - band.first.y) * target.size(), write);
+          }
+        }
+      });
+}
+
+}  // namespace
+
+void pool_forward(const Context& context, const MaxPooling& pool, const ConstView& input,
+                  const View& output, const std::optional<View>& indices) {
+  const auto run = input.dtype == DType::float64 ? forward<double> : forward<float>;
+  run(context, pool, input, output, indices);
+}
+
+void pool_backward(const Context& context, const MaxPooling& pool, const ConstView& grad_output,
+                   const ConstView& indices, const View& grad_input, Write write) {
+  const auto run = grad_input.dtype == DType::float64 ? backward<double> : backward<float>;
+  run(context, pool, grad_output, indices, grad_input, write);
+}
+
+}  // namespace mipgrad::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace mipgrad::cpu {
+
+HWY_EXPORT(pool_forward);
+HWY_EXPORT(pool_backward);
+
+void max_pool(const Context& context, const kernels::MaxPooling& pool, const ConstView& input,
+              const View& output, const std::optional<View>& indices) {
+  HWY_DYNAMIC_DISPATCH(pool_forward)(context, pool, input, output, indices);
+}
+
+void max_pool_backward(const Context& context, const kernels::MaxPooling& pool,
+                       const ConstView& grad_output, const ConstView& indices,
+                       const View& grad_input, Write write) {
+  HWY_DYNAMIC_DISPATCH(pool_backward)(context, pool, grad_output, indices, grad_input, write);
+}
+
+}  // namespace mipgrad::cpu
+#endif

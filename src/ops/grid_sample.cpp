@@ -1,0 +1,142 @@
+#include <mipgrad/grid_sample.h>
+
+#include "common/copy.h"
+#include "common/dispatch.h"
+#include "volumes.h"
+
+namespace mipgrad {
+namespace {
+
+using kernels::kHeight;
+using kernels::kWidth;
+
+Shape sampled_shape(const ops::Check& check, const Shape& input, const Shape& grid) {
+  if (input.rank() != 4 && input.rank() != 5) {
+    check.fail("input", "(N, C, H, W) or (N, C, D, H, W)", ops::to_text(input));
+  }
+  const int axes = input.rank() - 2;
+  ops::check_sides(check, "input", input, axes);
+  if (grid.rank() != input.rank() || grid[0] != input[0] || grid[-1] != axes) {
+    check.fail("grid",
+               "shape (" + std::to_string(input[0]) + (axes == 2 ? ", h, w, 2)" : ", d, h, w, 3)"),
+               ops::to_text(grid));
+  }
+  Shape output = input;
+  for (int axis = 0; axis < axes; ++axis) output[2 + axis] = grid[1 + axis];
+  ops::check_sides(check, "output", output, axes, 0);
+  return output;
+}
+
+Shape check_inputs(const ops::Check& check, const ConstView& input, const ConstView& grid,
+                   const GridSampleOptions& options) {
+  check.input("input", input);
+  check.input("grid", grid);
+  const Shape output = sampled_shape(check, input.shape, grid.shape);
+  if (grid.dtype != arithmetic_dtype(input.dtype)) check.has_dtype("grid", grid, input.dtype);
+  check.in_range("filter", static_cast<int>(options.filter), 0, static_cast<int>(Filter::bicubic));
+  check.in_range("wrap", static_cast<int>(options.wrap), 0, static_cast<int>(Wrap::zeros));
+  if (options.filter == Filter::bicubic && input.rank() == 5) {
+    check.fail("filter", "nearest or bilinear for a 3-D input", "bicubic");
+  }
+  return output;
+}
+
+/// A tensor with one pixel per grid point, as a volume. Kernels run along rows, so a list of points
+/// that is stood on end is laid down.
+template <class Void>
+BasicView<Void> points_volume(const BasicView<Void>& view) {
+  const BasicView<Void> volume = ops::as_volume(view, view.rank() - 2);
+  if (volume.shape[kWidth] >= 4) return volume;
+  if (volume.shape[kHeight] >= 4) return volume.permuted({0, 1, 2, 4, 3});
+  return view.rank() == 5 ? volume.permuted({0, 1, 4, 3, 2}) : volume;
+}
+
+template <class Void>
+BasicView<Void> grid_volume(const BasicView<Void>& grid) {
+  return points_volume(grid.rank() == 4 ? grid.permuted({0, 3, 1, 2})
+                                        : grid.permuted({0, 4, 1, 2, 3}));
+}
+
+kernels::GridSampling sampling(const ConstView& input, const ConstView& grid,
+                               const GridSampleOptions& options) {
+  return {ops::as_volume(input, input.rank() - 2), grid_volume(grid), options};
+}
+
+/// Runs `job` with float32 sums in place of a 16-bit gradient, and rounds them once at the end.
+void backward_through_sums(const Context& context, kernels::GridSamplingBackward job,
+                           const View& gradient, Write write) {
+  const bool channels_last = kernels::has_channels_last(gradient);
+  const std::shared_ptr<void> memory = context.allocate(gradient.elements() * sizeof(float));
+  const View sums =
+      kernels::dense_volume(memory.get(), DType::float32, gradient.shape, channels_last);
+  kernels::clear(context, sums);
+  job.grad_input = sums;
+  MIPGRAD_ON_DEVICE(grid_sample_backward, context, job);
+  if ((channels_last ? gradient.permuted({0, 2, 3, 4, 1}) : gradient).is_contiguous()) {
+    MIPGRAD_ON_DEVICE(round_sums, context, sums.as<float>(), gradient, write);
+  } else {
+    kernels::copy(context, sums, gradient, write);
+  }
+}
+
+}  // namespace
+
+Shape grid_sample_shape(const Shape& input, const Shape& grid) {
+  return sampled_shape(ops::Check("grid_sample"), input, grid);
+}
+
+void grid_sample(const Context& context, const ConstView& input, const ConstView& grid,
+                 const View& output, const GridSampleOptions& options) {
+  const ops::Check check("grid_sample");
+  check.output("output", output, check_inputs(check, input, grid, options));
+  check.has_dtype("output", output, input.dtype);
+  if (output.elements() == 0) return;
+  MIPGRAD_ON_DEVICE(grid_sample, context, sampling(input, grid, options), points_volume(output));
+}
+
+void grid_sample_backward(const Context& context, const ConstView& input, const ConstView& grid,
+                          const ConstView& grad_output, const GridSampleGradients& gradients,
+                          const GridSampleOptions& options) {
+  const ops::Check check("grid_sample_backward");
+  check.input("grad_output", grad_output, check_inputs(check, input, grid, options));
+  check.has_dtype("grad_output", grad_output, input.dtype);
+  const DType arithmetic = arithmetic_dtype(input.dtype);
+  if (gradients.input) {
+    check.output("gradients.input", *gradients.input, input.shape);
+    if (gradients.input->dtype != arithmetic) {
+      check.has_dtype("gradients.input", *gradients.input, input.dtype);
+    }
+  }
+  if (gradients.grid) {
+    check.output("gradients.grid", *gradients.grid, grid.shape);
+    check.has_dtype("gradients.grid", *gradients.grid, grid.dtype);
+  }
+
+  const auto start_from_zero = [&](const std::optional<View>& gradient) {
+    if (gradient && gradient->elements() > 0 && gradients.write == Write::overwrite) {
+      kernels::clear(context, *gradient);
+    }
+  };
+  if (grad_output.elements() == 0) {
+    start_from_zero(gradients.input);
+    return start_from_zero(gradients.grid);
+  }
+  kernels::GridSamplingBackward job{
+      sampling(input, grid, options), points_volume(grad_output), {}, {}, gradients.write};
+  if (options.filter == Filter::nearest) {
+    start_from_zero(gradients.grid);
+  } else if (gradients.grid) {
+    job.grad_grid = grid_volume(*gradients.grid);
+  }
+  if (gradients.input) {
+    const View gradient = ops::as_volume(*gradients.input, input.rank() - 2);
+    if (gradient.dtype != arithmetic) {
+      return backward_through_sums(context, job, gradient, gradients.write);
+    }
+    start_from_zero(gradient);
+    job.grad_input = gradient;
+  }
+  if (job.grad_input || job.grad_grid) MIPGRAD_ON_DEVICE(grid_sample_backward, context, job);
+}
+
+}  // namespace mipgrad
