@@ -72,7 +72,7 @@ class GridStencils {
     const int points = count;
     std::fill_n(result, points, Real(0));
     for (int tap = 0; tap < taps; ++tap) {
-      const Real* factors[3];
+      const Real* factors[3] = {};
       for (int b = 0, rest = tap; b < dimensions; ++b, rest /= width) {
         factors[b] = b == a ? axes_[b].slope[rest % width] : axes_[b].weight[rest % width];
       }
