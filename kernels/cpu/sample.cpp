@@ -59,7 +59,10 @@ struct Chunk {
     }
     math::TapLine<Real> lines[kChunk];
     for (int first = 0; first < padded; first += kLanes) {
-      if (job.options.footprint == Footprint::opengl) {
+      if (job.options.force_max_taps || job.options.clip_footprint) {  // These don't vectorize.
+        for (int k = first; k < first + kLanes; ++k)
+          lines[k] = math::tap_line(jacobians[k], scale, job.options);
+      } else if (job.options.footprint == Footprint::opengl) {
         tap_lines<Footprint::opengl>(jacobians + first, scale, job.options, lines + first);
       } else if (job.options.footprint == Footprint::box) {
         tap_lines<Footprint::box>(jacobians + first, scale, job.options, lines + first);
@@ -81,10 +84,11 @@ struct Chunk {
   static constexpr int kLanes = 16;
 
   template <Footprint kFootprint>
-  HWY_INLINE static void tap_lines(const math::Jacobian<Real>* HWY_RESTRICT from,
-                                   math::TextureScale<Real> scale, SampleOptions options,
-                                   math::TapLine<Real>* HWY_RESTRICT to) {
+  HWY_NOINLINE static void tap_lines(const math::Jacobian<Real>* HWY_RESTRICT from,
+                                     math::TextureScale<Real> scale, SampleOptions options,
+                                     math::TapLine<Real>* HWY_RESTRICT to) {
     options.footprint = kFootprint;
+    options.force_max_taps = options.clip_footprint = false;
     for (int k = 0; k < kLanes; ++k) {
       const math::TapLine<Real> line = math::tap_line(from[k], scale, options);
       to[k].step_u = line.step_u;
@@ -108,7 +112,6 @@ template <class T, class Channels>
 struct DotLevel : math::Level<const T> {
   const Channels& grad_output;
 
-  void add(int, int, RealOf<T>) const {}
   RealOf<T> dot(int column, int row) const {
     return grad_output.dot(this->texel(column, row), this->channel_stride);
   }

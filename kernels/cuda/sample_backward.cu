@@ -1,4 +1,5 @@
-// The sampler's backward on CUDA: one walk scatters the texels' gradient and sums the others.
+// The sampler's backward on CUDA: one walk for the coordinates' gradients, and one that scatters.
+// Fusing them would save instructions, but not fit in the registers.
 #include "cuda/sample_windows.cuh"
 
 namespace mipgrad::cuda {
@@ -16,43 +17,50 @@ struct BackwardArguments {
 };
 
 /// float64 is for checking, and fixed point would spoil that.
-template <class T>
-constexpr bool kUsesWindows = !std::is_same_v<T, double>;
+template <class V>
+constexpr bool kUsesWindows = std::is_same_v<typename V::Real, float>;
 
-template <class T, Layout kLayout>
-struct BackwardLevel : math::Level<const T> {
-  using Real = RealOf<T>;
-  math::Level<Real> sum;
-  const Group<Real, kLayout>&gradient, &scaled;
+template <class V>
+struct DotLevel : math::Level<const typename V::T> {
+  const typename V::Group& gradient;
   int count;
-  bool scatters;
-  Windows<kLayout>* windows;
-  Window window;
 
-  __device__ __forceinline__ Real dot(int column, int row) const {
-    const auto values = load_group<kLayout>(this->texel(column, row), count, this->channel_stride);
-    Real result = 0;
+  __device__ __forceinline__ typename V::Real dot(int column, int row) const {
+    const auto values = V::load(V::texel(*this, column, row), count, this->channel_stride);
+    typename V::Real result = gradient[0] * values[0];
 #pragma unroll
-    for (int c = 0; c < kGroupSize<kLayout>; ++c) result += gradient[c] * values[c];
+    for (int c = 1; c < V::kGroupSize; ++c) result += gradient[c] * values[c];
     return result;
   }
-
-  __device__ __forceinline__ void add(int column, int row, Real weight) const {
-    if constexpr (kUsesWindows<T>) {
-      const unsigned x = column - window.left, y = row - window.top;
-      if (x < window.width && y < window.height) {
-        const int copy = threadIdx.x & ((1 << window.copy_bits) - 1);
-        const int slot = window.first_slot + copy + ((y * window.width + x) << window.copy_bits);
-        return windows->add(slot, weight, scaled);
-      }
-    }
-    if (!scatters) return;
-    Group<Real, kLayout> amount;
-#pragma unroll
-    for (int c = 0; c < kGroupSize<kLayout>; ++c) amount[c] = weight * gradient[c];
-    add_to_texel<kLayout>(sum.texel(column, row), amount, count, sum.channel_stride);
-  }
 };
+
+template <class V, class Real>
+__device__ __forceinline__ void scatter(const math::Plan<Real>& plan, Wrap wrap,
+                                        const typename V::Group& gradient, int count,
+                                        const math::PyramidView<Real>& sums, std::uint32_t image,
+                                        int channel, [[maybe_unused]] Windows<V>* windows) {
+#pragma unroll 1
+  for (int side = 0; side < plan.levels(); ++side) {
+    const math::Level<Real> level = V::level(sums, plan.fine_level + side, image, channel);
+    [[maybe_unused]] Window window{};
+    if constexpr (kUsesWindows<V>) {
+      if (windows->suits(gradient)) window = windows->window(plan.fine_level + side);
+    }
+    math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) {
+      if constexpr (kUsesWindows<V>) {
+        if (windows->try_add(window, math::texel_position(probe.u, level.width),
+                             math::texel_position(probe.v, level.height), probe.weight, gradient)) {
+          return;
+        }
+      }
+      math::walk_texels<V::kWidth>(level.width, level.height, probe.u, probe.v, wrap,
+                                   [&](int column, int row, math::TexelWeight<Real> weight) {
+                                     add_to_texel<V>(level, column, row,
+                                                     probe.weight * weight.value, gradient, count);
+                                   });
+    });
+  }
+}
 
 /// Lanes that share a sample each hold the part that came from their channels.
 template <class Real>
@@ -61,13 +69,13 @@ __device__ __forceinline__ Real sum_over_lanes(Real value, int lane_bits) {
   return value;
 }
 
-template <math::Slopes kSlopes, class T>
+template <math::Slopes kSlopes, class V, class T>
 __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
-                                             const ThreadPlace& place, int lane_bits,
+                                             const ThreadPlace<V>& place,
                                              const math::PlanGradient<RealOf<T>>& gradient) {
   using Real = RealOf<T>;
   const bool writes = place.active && place.first_channel == 0;
-  const auto total = [lane_bits](Real value) { return sum_over_lanes(value, lane_bits); };
+  const auto total = [&](Real value) { return sum_over_lanes(value, place.lane_bits); };
   if (in.grad_uv) {
     const math::Values<Real, 2> uv{{total(gradient.u), total(gradient.v)}};
     if (writes) kernels::store_packed(in.grad_uv + 2 * place.sample, uv);
@@ -88,66 +96,72 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
   }
 }
 
-template <class T, int Width, Layout kLayout, math::Slopes kSlopes>
-__global__ void __launch_bounds__(kSampleThreads, Width < 4 && kUsesWindows<T>
-                                                      ? (kSlopes == math::Slopes::all ? 3 : 4)
-                                                      : 1)
-    sample_backward_kernel(const __grid_constant__ BackwardArguments<T> in, const Tiling tiling) {
-  using Real = RealOf<T>;
-  Windows<kLayout>* windows = nullptr;
-  if constexpr (kUsesWindows<T>) {
-    __shared__ Windows<kLayout> storage;
+template <class V, math::Slopes kSlopes>
+__global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 1
+                                                  : V::kOneGroup ? 4
+                                                                 : 3)
+    sample_backward_kernel(const __grid_constant__ BackwardArguments<typename V::T> in,
+                           const Tiling tiling) {
+  using Real = typename V::Real;
+  constexpr bool kHasSlopes = kSlopes != math::Slopes::none;
+  Windows<V>* windows = nullptr;
+  if constexpr (kUsesWindows<V>) {
+    __shared__ Windows<V> storage;
     windows = &storage;
   }
-  const ThreadPlace place(tiling);
-  const int lane_bits = kLayout == Layout::quads ? tiling.lane_bits : 0;
-  const int channels = kLayout == Layout::rgb ? 3 : static_cast<int>(tiling.channels);
-  math::Plan<Real> plan{};
-  if (place.active) {
-    plan = math::make_plan(in.coordinates[place.sample], in.texels.scale, in.options);
+  const ThreadPlace<V> place(tiling);
+  const auto load_gradient = [&](int channel) {
+    if (!place.active || channel >= place.channels) return typename V::Group{};
+    return V::load(in.grad_output + place.sample * place.channels + channel,
+                   place.channels - channel, 1);
+  };
+  // Both loads are issued first, and the clearing fills the wait for them.
+  const auto at = place.active ? in.coordinates[place.sample] : math::Lookup<Real>{};
+  typename V::Group gradient = load_gradient(place.first_channel);
+  if constexpr (kUsesWindows<V>) {
+    if (in.scatters) windows->clear();
   }
+  math::Plan<Real> plan = V::plan(at, in.texels.scale, in.options);
+  if (!place.active) plan.parts = 0;  // The thread must still reach every barrier.
 
   math::PlanGradient<Real> plan_gradient;
 #pragma unroll 1
-  for (int round = 0; round < channels; round += 4 << lane_bits) {
-    const int channel = round + (kLayout == Layout::quads ? place.first_channel : 0);
-    const int count = channels - channel;
-    if (count <= 0) plan.parts = 0;  // The thread must still reach every barrier.
-    Group<Real, kLayout> gradient{}, scaled{};
-    if (plan.parts > 0) {
-      gradient = load_group<kLayout>(in.grad_output + place.sample * channels + channel, count, 1);
+  for (int round = 0;;) {
+    const int channel = round + place.first_channel, count = place.channels - channel;
+    round += 4 << place.lane_bits;
+    const bool is_last = round >= place.channels;
+    if (count <= 0) plan.parts = 0;
+    if constexpr (kUsesWindows<V>) {
+      if (in.scatters) windows->open(plan, gradient, in.sums, place.lane_bits);
     }
-    bool windowed = false;
-    if constexpr (kUsesWindows<T>) {
-      if (in.scatters) {
-        scaled = windows->template open<Width>(plan, gradient, in.sums, lane_bits, windowed);
-      }
+    if constexpr (kHasSlopes) {
+      const bool free_lod = kSlopes == math::Slopes::all &&
+                            plan.lod_is_free(in.texels.scale, in.grad_lod_bias != nullptr);
+      math::walk_gradients<V::kWidth, kSlopes>(
+          plan, in.options.wrap, free_lod, plan_gradient, [&](int level) {
+            return DotLevel<V>{V::level(in.texels, level, place.image, channel), gradient, count};
+          });
+      if (is_last) store_slopes<kSlopes>(in, place, plan_gradient);
     }
-    const bool free_lod = kSlopes == math::Slopes::all &&
-                          plan.lod_is_free(in.texels.scale, in.grad_lod_bias != nullptr);
-    math::walk_gradients<Width, kSlopes>(
-        plan, in.options.wrap, free_lod, plan_gradient, [&](int level) {
-          return BackwardLevel<T, kLayout>{in.texels.levels[level].at(place.image, channel),
-                                           in.sums.levels[level].at(place.image, channel),
-                                           gradient,
-                                           scaled,
-                                           count,
-                                           in.scatters,
-                                           windows,
-                                           windowed ? windows->window(level) : Window{}};
-        });
-    if constexpr (kUsesWindows<T>) {
-      if (in.scatters) windows->flush(in.sums, place.image, channel, count, lane_bits);
+    if (in.scatters) {
+      __syncthreads();
+      scatter<V>(plan, in.options.wrap, gradient, count, in.sums, place.image, channel, windows);
+      if constexpr (kUsesWindows<V>)
+        windows->flush(in.sums, place.image, channel, count, place.lane_bits);
     }
-  }
-  if constexpr (kSlopes != math::Slopes::none) {
-    store_slopes<kSlopes>(in, place, lane_bits, plan_gradient);
+    if (is_last) break;
+    gradient = load_gradient(round + place.first_channel);
+    if constexpr (kUsesWindows<V>) {
+      __syncthreads();
+      if (in.scatters) windows->clear();
+    }
   }
 }
 
-template <class T>
+template <class V>
 void launch_sample_backward(const Context& context, const kernels::SampleJob& job,
                             const kernels::SampleGradientJob& wanted) {
+  using T = typename V::T;
   using Real = RealOf<T>;
   using math::Slopes;
   const bool scatters = !wanted.levels.empty();
@@ -161,24 +175,13 @@ void launch_sample_backward(const Context& context, const kernels::SampleJob& jo
       static_cast<Real*>(wanted.jacobian),
       static_cast<Real*>(wanted.lod_bias),
       scatters};
-  Layout layout = layout_of(job.levels);
-  if ((scatters && layout_of(wanted.levels) != layout) ||
-      (layout == Layout::quads && !kernels::is_quad_aligned(wanted.grad_output, dtype_of<T>()))) {
-    layout = Layout::any;
-  }
-  with_width_and_layout<T>(job.options.filter, layout, [&](auto width, auto chosen) {
-    constexpr int kWidth = decltype(width)::value;
-    constexpr Layout kLayout = decltype(chosen)::value;
-    // Outside the tuned layouts, uv alone is too little saved to earn a kernel of its own.
-    constexpr Slopes kUv = kLayout == Layout::any ? Slopes::all : Slopes::uv;
-    auto kernel = sample_backward_kernel<T, kWidth, kLayout, Slopes::all>;
-    if (wanted.slopes() == Slopes::uv) kernel = sample_backward_kernel<T, kWidth, kLayout, kUv>;
-    if (wanted.slopes() == Slopes::none) {
-      kernel = sample_backward_kernel<T, kWidth, kLayout, Slopes::none>;
-    }
-    launch_tiles(Tiling(job, kLayout), job.images, [&](const Tiling& part, LaunchShape shape) {
-      launch(context, kernel, shape, arguments, part);
-    });
+  // Outside the tuned layouts, uv alone saves too little to earn a kernel of its own.
+  constexpr Slopes kUv = V::kLayout == Layout::any ? Slopes::all : Slopes::uv;
+  auto kernel = sample_backward_kernel<V, Slopes::all>;
+  if (wanted.slopes() == Slopes::uv) kernel = sample_backward_kernel<V, kUv>;
+  if (wanted.slopes() == Slopes::none) kernel = sample_backward_kernel<V, Slopes::none>;
+  launch_tiles(Tiling(job, V::kLayout), job.images, [&](const Tiling& part, LaunchShape shape) {
+    launch(context, kernel, shape, arguments, part);
   });
 }
 
@@ -186,8 +189,13 @@ void launch_sample_backward(const Context& context, const kernels::SampleJob& jo
 
 void sample_backward(const Context& context, const kernels::SampleJob& job,
                      const kernels::SampleGradientJob& gradients) {
-  with_storage_type(job.levels[0].dtype,
-                    [&]<class T>(T) { launch_sample_backward<T>(context, job, gradients); });
+  const auto layout_for = [&](Levels levels) {
+    return layout_of(levels, gradients.grad_output, job.levels[0].dtype);
+  };
+  Layout layout = layout_for(job.levels);
+  if (!gradients.levels.empty() && layout_for(gradients.levels) != layout) layout = Layout::any;
+  with_variant(job, layout,
+               [&]<class V>(V) { launch_sample_backward<V>(context, job, gradients); });
 }
 
 }  // namespace mipgrad::cuda

@@ -1,6 +1,8 @@
 // How the sampler's CUDA kernels share out samples and channels.
 #pragma once
 
+#include <climits>
+
 #include "common/dispatch.h"
 #include "common/packed.h"
 #include "common/sample.h"
@@ -13,30 +15,75 @@ inline constexpr int kSampleThreads = 256;
 
 /// How a thread reaches its group of up to four channels.
 enum class Layout : std::uint8_t {
-  quads,  ///< Aligned groups of four, moved as one.
   rgb,    ///< Exactly three, adjacent.
-  any
+  rgba,   ///< Exactly four, aligned, moved as one.
+  quads,  ///< Any number of such fours.
+  any     ///< Any strides, and images past 2³¹ elements.
 };
 
-template <Layout kLayout>
-inline constexpr int kGroupSize = kLayout == Layout::rgb ? 3 : 4;
+/// What a kernel is compiled for. Everything else is a run-time value.
+template <class Storage, int kFilterWidth, Layout kChannelLayout, bool kMayBeBox = true>
+struct Variant {
+  using T = Storage;
+  using Real = RealOf<T>;
+  static constexpr int kWidth = kFilterWidth;
+  static constexpr Layout kLayout = kChannelLayout;
+  static constexpr int kGroupSize = kLayout == Layout::rgb ? 3 : 4;
+  static constexpr bool kOneGroup = kLayout == Layout::rgb || kLayout == Layout::rgba;
+  /// Whether the kernel does with few registers, so that many blocks run at once.
+  static constexpr bool kLean = kWidth < 4 && kLayout != Layout::any;
+  static constexpr bool kLeanest = kOneGroup && !kMayBeBox;
+  using Group = math::Values<Real, kGroupSize>;
 
-template <class Real, Layout kLayout>
-using Group = math::Values<Real, kGroupSize<kLayout>>;
-
-/// `count` and `stride` matter only to Layout::any.
-template <Layout kLayout, class T>
-__device__ __forceinline__ Group<RealOf<T>, kLayout> load_group(const T* first, int count,
-                                                                std::int64_t stride) {
-  if constexpr (kLayout == Layout::any) {
-    Group<RealOf<T>, kLayout> values;
+  /// `count` and `stride` matter only to Layout::any.
+  __device__ __forceinline__ static Group load(const T* first, int count, std::int64_t stride) {
+    if constexpr (kLayout == Layout::any) {
+      Group values;
 #pragma unroll
-    for (int c = 0; c < 4; ++c) values[c] = c < count ? math::widen(first[c * stride]) : 0;
-    return values;
-  } else {
-    return kernels::load_packed<kGroupSize<kLayout>>(first);
+      for (int c = 0; c < 4; ++c) values[c] = c < count ? math::widen(first[c * stride]) : 0;
+      return values;
+    } else {
+      return kernels::load_packed<kGroupSize>(first);
+    }
   }
-}
+
+  /// 32-bit offsets, where they suffice, take a third off the instructions of a probe.
+  template <class Texel>
+  __device__ __forceinline__ static Texel* texel(const math::Level<Texel>& level, int column,
+                                                 int row) {
+    if constexpr (kLayout == Layout::any) {
+      return level.texel(column, row);
+    } else {
+      const int step = kOneGroup ? kGroupSize : static_cast<int>(level.texel_stride);
+      Texel* const line = level.data + (row * static_cast<int>(level.row_stride));
+      return line + column * step;
+    }
+  }
+
+  template <class Texel>
+  __device__ __forceinline__ static math::Level<Texel> level(
+      const math::PyramidView<Texel>& pyramid, int index, std::uint32_t image, int channel) {
+    math::Level<Texel> result = pyramid.levels[index];
+    result.data += image * result.image_stride;
+    result.data += kLayout == Layout::any ? channel * result.channel_stride : channel;
+    return result;
+  }
+
+  __device__ __forceinline__ static math::Plan<Real> plan(const math::Lookup<Real>& at,
+                                                          const math::TextureScale<Real>& scale,
+                                                          SampleOptions options) {
+    if constexpr (!kMayBeBox) {  // Said so that the compiler drops the quarters and their loop.
+      options.footprint =
+          options.footprint == Footprint::opengl ? Footprint::opengl : Footprint::ellipse;
+    }
+    math::Plan<Real> result = math::make_plan(at, scale, options);
+    if constexpr (!kMayBeBox) {
+      result.parts = result.parts != 0;
+      result.quarter = {};
+    }
+    return result;
+  }
+};
 
 /// A block covers a tile of samples, and each warp a patch of it, so that neighbours in the image
 /// share cache lines of the texture in both directions. With many channels, adjacent lanes share a
@@ -67,23 +114,27 @@ struct Tiling {
   MIPGRAD_INLINE int height_bits() const { return 8 - lane_bits - width_bits(); }
 };
 
+template <class V>
 struct ThreadPlace {
-  std::int64_t image, sample;
-  int first_channel;
+  std::int64_t sample;
+  std::uint32_t image;
+  int channels, lane_bits, first_channel;
   bool active;
 
-  __device__ __forceinline__ explicit ThreadPlace(const Tiling& tiling) {
-    const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize;
-    const int slot = lane >> tiling.lane_bits;
-    const int x = (warp & ((1 << tiling.across_bits) - 1)) << tiling.patch_bits |
-                  (slot & ((1 << tiling.patch_bits) - 1));
-    const int y = (warp >> tiling.across_bits) << (5 - tiling.lane_bits - tiling.patch_bits) |
-                  slot >> tiling.patch_bits;
+  __device__ __forceinline__ explicit ThreadPlace(const Tiling& tiling)
+      : image(tiling.first_image + blockIdx.z),
+        channels(V::kOneGroup ? V::kGroupSize : static_cast<int>(tiling.channels)),
+        lane_bits(V::kLayout == Layout::quads ? tiling.lane_bits : 0) {
+    const unsigned lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize;
+    const unsigned slot = lane >> lane_bits;
+    const unsigned x = (warp & ((1 << tiling.across_bits) - 1)) << tiling.patch_bits |
+                       (slot & ((1 << tiling.patch_bits) - 1));
+    const unsigned y = (warp >> tiling.across_bits) << (5 - lane_bits - tiling.patch_bits) |
+                       slot >> tiling.patch_bits;
     const std::int64_t column = (std::int64_t{blockIdx.x} << tiling.width_bits()) + x;
     const std::int64_t row = tiling.first_row + ((blockIdx.y << tiling.height_bits()) + y);
-    image = tiling.first_image + blockIdx.z;
     sample = (image * tiling.rows + row) * tiling.columns + column;
-    first_channel = 4 * (lane & ((1 << tiling.lane_bits) - 1));
+    first_channel = 4 * (lane & ((1 << lane_bits) - 1));
     active = column < tiling.columns && row < tiling.rows;
   }
 };
@@ -126,27 +177,44 @@ struct Coordinates {
   }
 };
 
-inline Layout layout_of(Levels levels) {
-  if (levels[0].shape[3] == 3 && kernels::channels_are_adjacent(levels)) return Layout::rgb;
+/// `samples` is the output or its gradient.
+inline Layout layout_of(Levels levels, const void* samples, DType sample_dtype) {
+  const std::int64_t channels = levels[0].shape[3];
+  bool quads = kernels::is_quad_aligned(samples, sample_dtype), dense = true;
   for (int i = 0; i < levels.size(); ++i) {
-    if (!kernels::packs_in_quads(levels[i])) return Layout::any;
+    const ConstView level = levels[i];
+    const auto extent = [&](int axis) { return level.shape[axis] * std::abs(level.strides[axis]); };
+    if (extent(1) + extent(2) > INT_MAX || level.strides[3] != 1) return Layout::any;
+    quads &= kernels::packs_in_quads(level);
+    dense &= level.strides[2] == channels || level.shape[2] == 1;
   }
-  return Layout::quads;
+  if (dense && channels == 3) return Layout::rgb;
+  return !quads ? Layout::any : dense && channels == 4 ? Layout::rgba : Layout::quads;
 }
 
-/// Calls body(Int<Width>{}, layout constant). Only the common cases have layouts of their own,
-/// because each costs seconds of build time.
-template <class T, class Body>
-void with_width_and_layout(Filter filter, Layout layout, const Body& body) {
-  with_filter_width(filter, [&]<int Width>(Int<Width> width) {
-    if constexpr (std::is_same_v<T, float> ? Width > 1 : sizeof(T) == 2 && Width == 2) {
-      if (layout == Layout::quads)
-        return body(width, std::integral_constant<Layout, Layout::quads>{});
-    }
-    if constexpr (std::is_same_v<T, float> && Width == 2) {
-      if (layout == Layout::rgb) return body(width, std::integral_constant<Layout, Layout::rgb>{});
-    }
-    body(width, std::integral_constant<Layout, Layout::any>{});
+/// Only the common cases have a variant of their own, as each costs seconds to build.
+template <class T, int Width, class Body>
+void choose_variant(Layout layout, [[maybe_unused]] bool box, const Body& body) {
+  if constexpr (std::is_same_v<T, float> && Width == 2) {
+    if (layout == Layout::rgb && box) return body(Variant<T, 2, Layout::rgb>{});
+    if (layout == Layout::rgb) return body(Variant<T, 2, Layout::rgb, false>{});
+    if (layout == Layout::rgba && !box) return body(Variant<T, 2, Layout::rgba, false>{});
+  }
+  if constexpr (std::is_same_v<T, float> ? Width > 1 : sizeof(T) == 2 && Width == 2) {
+    if (layout == Layout::rgba || layout == Layout::quads)
+      return body(Variant<T, Width, Layout::quads>{});
+  }
+  static_cast<void>(layout);
+  body(Variant<T, Width, Layout::any>{});
+}
+
+/// Calls body(Variant{}).
+template <class Body>
+void with_variant(const kernels::SampleJob& job, Layout layout, const Body& body) {
+  with_storage_type(job.levels[0].dtype, [&]<class T>(T) {
+    with_filter_width(job.options.filter, [&]<int Width>(Int<Width>) {
+      choose_variant<T, Width>(layout, job.options.footprint == Footprint::box, body);
+    });
   });
 }
 

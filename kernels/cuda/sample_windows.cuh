@@ -2,36 +2,37 @@
 //
 // The backward is bound by atomics, and neighbouring samples hit the same texels. So a block finds
 // the rectangle that its samples touch on each level, and gives a window to those that fit. Shared
-// memory adds only integers natively, so the sums are in fixed point, scaled per block and channel.
+// memory adds only integers natively, so the sums are in fixed point, scaled per block.
 // Under magnification a whole warp would queue on one word: small windows are therefore kept in up
 // to 32 copies, one per lane. Whatever has no window goes straight to global memory.
 #pragma once
-
-#include <climits>
 
 #include "cuda/sample_tile.cuh"
 
 namespace mipgrad::cuda {
 
-/// Adds a group of channels to global memory.
-template <Layout kLayout, class Real>
-__device__ __forceinline__ void add_to_texel(Real* texel, const Group<Real, kLayout>& amount,
-                                             int count, std::int64_t stride) {
+/// Adds weight × `values` to one texel of global memory.
+template <class V, class Real>
+__device__ __forceinline__ void add_to_texel(const math::Level<Real>& level, int column, int row,
+                                             Real weight, typename V::Group values, int count) {
+  Real* const texel = V::texel(level, column, row);
+#pragma unroll
+  for (int c = 0; c < V::kGroupSize; ++c) values[c] *= weight;
 #if __CUDA_ARCH__ >= 900
-  if constexpr (kLayout == Layout::quads) {
-    atomicAdd(reinterpret_cast<float4*>(texel),
-              make_float4(amount[0], amount[1], amount[2], amount[3]));
-  } else if constexpr (kLayout == Layout::rgb) {
+  if constexpr (V::kLayout == Layout::rgb) {
     const bool odd = reinterpret_cast<std::uintptr_t>(texel) & 4;  // One pair is always aligned.
     atomicAdd(reinterpret_cast<float2*>(texel + odd),
-              odd ? make_float2(amount[1], amount[2]) : make_float2(amount[0], amount[1]));
-    atomicAdd(texel + (odd ? 0 : 2), odd ? amount[0] : amount[2]);
+              odd ? make_float2(values[1], values[2]) : make_float2(values[0], values[1]));
+    atomicAdd(texel + (odd ? 0 : 2), odd ? values[0] : values[2]);
+  } else if constexpr (V::kLayout != Layout::any) {
+    atomicAdd(reinterpret_cast<float4*>(texel),
+              make_float4(values[0], values[1], values[2], values[3]));
   } else
 #endif
   {
 #pragma unroll
-    for (int c = 0; c < kGroupSize<kLayout>; ++c) {
-      if (c < count) atomicAdd(texel + c * stride, amount[c]);
+    for (int c = 0; c < V::kGroupSize; ++c) {
+      if (c < count) atomicAdd(texel + c * level.channel_stride, values[c]);
     }
   }
 }
@@ -56,36 +57,36 @@ struct alignas(16) Window {
   __device__ __forceinline__ int slots() const { return width * height << copy_bits; }
 };
 
-/// Lives in shared memory. Every thread of the block calls open() and flush().
-template <Layout kLayout>
+/// Lives in shared memory. Every thread of the block calls clear(), open() and flush() in turn.
+template <class V>
 class Windows {
  public:
-  static constexpr int kChannels = kGroupSize<kLayout>;
-  using Amount = Group<float, kLayout>;
+  static constexpr int kChannels = V::kGroupSize;
+  using Group = typename V::Group;
 
-  /// Chooses and clears the windows. Returns the thread's gradient in fixed-point units, and sets
-  /// `fits` to whether that keeps enough of its precision.
-  template <int Width>
-  __device__ __forceinline__ Amount open(const math::Plan<float>& plan, const Amount& gradient,
-                                         const math::PyramidView<float>& sums, int lane_bits,
-                                         bool& fits) {
+  __device__ __forceinline__ void clear() {
+#pragma unroll
+    for (int slot = 4 * threadIdx.x; slot < kChannels * kSlots; slot += 4 * kSampleThreads) {
+      *reinterpret_cast<int4*>(&sums_[0][0] + slot) = {};
+    }
+  }
+
+  /// Chooses the windows. They may be used after the next barrier.
+  __device__ __forceinline__ void open(const math::Plan<float>& plan, const Group& gradient,
+                                       const math::PyramidView<float>& sums, int lane_bits) {
     measure(plan, gradient);
     __syncthreads();
-    if (threadIdx.x < kWarpSize) place<Width>(sums, lane_bits);
-    __syncthreads();
-    for (int slot = 4 * threadIdx.x; slot < used_slots_; slot += 4 * kSampleThreads) {
-#pragma unroll
-      for (int c = 0; c < kChannels; ++c) *reinterpret_cast<int4*>(&sums_[c][slot]) = {};
-    }
-    Amount scaled;
-    fits = true;
+    if (threadIdx.x < kWarpSize) place(sums, lane_bits);
+  }
+
+  /// Whether fixed point keeps enough of this gradient's precision.
+  __device__ __forceinline__ bool suits(const Group& gradient) const {
+    bool all = true;
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) {
-      scaled[c] = gradient[c] * to_fixed_[c];
-      fits &= gradient[c] == 0 || math::abs(scaled[c]) >= kSmallest;
+      all &= gradient[c] == 0 || math::abs(gradient[c] * to_fixed_) >= kSmallest;
     }
-    __syncthreads();
-    return scaled;
+    return all;
   }
 
   __device__ __forceinline__ Window window(int level) const {
@@ -93,25 +94,39 @@ class Windows {
     return index < kWindows ? windows_[index] : Window{};
   }
 
-  __device__ __forceinline__ void add(int slot, float weight, const Amount& scaled) {
-    // Adding 1.5 · 2²³ leaves the rounded integer in the low bits, without a slow conversion.
-    constexpr float kRounder = 12582912;
-#pragma unroll
-    for (int c = 0; c < kChannels; ++c) {
-      const int fixed = __float_as_int(fmaf(weight, scaled[c], kRounder)) - 0x4B400000;
-      atomicAdd(&sums_[c][slot], fixed);
+  /// Adds a probe at (x, y) of the window's level, unless it lies outside the window.
+  __device__ __forceinline__ bool try_add(const Window& area, float x, float y, float weight,
+                                          const Group& gradient) {
+    x -= static_cast<float>(area.left);
+    y -= static_cast<float>(area.top);
+    if (!(math::is_interior<V::kWidth>(x, area.width) &&
+          math::is_interior<V::kWidth>(y, area.height))) {
+      return false;
     }
+    int* const mine = &sums_[0][area.first_slot + (threadIdx.x & ((1 << area.copy_bits) - 1))];
+    const float units = weight * to_fixed_;
+    math::walk_interior<V::kWidth>(x, y, [&](int column, int row, math::TexelWeight<float> texel) {
+      // Adding 1.5 · 2²³ leaves the rounded integer in the low bits, without a slow conversion.
+      constexpr float kRounder = 12582912;
+      int* const slot = mine + ((row * area.width + column) << area.copy_bits);
+#pragma unroll
+      for (int c = 0; c < kChannels; ++c) {
+        const float shifted = fmaf(units * texel.value, gradient[c], kRounder);
+        atomicAdd(slot + c * kSlots, __float_as_int(shifted) - 0x4B400000);
+      }
+    });
+    return true;
   }
 
   /// A thread flushes slots of its own channel group, which starts at `channel`.
-  __device__ __forceinline__ void flush(const math::PyramidView<float>& sums, std::int64_t image,
+  __device__ __forceinline__ void flush(const math::PyramidView<float>& sums, std::uint32_t image,
                                         int channel, int count, int lane_bits) {
     __syncthreads();
 #pragma unroll 1
     for (int index = 0; index < kWindows; ++index) {
       const Window area = windows_[index];
       if (area.width == 0) continue;
-      const math::Level<float> level = sums.levels[top_level_ - index].at(image, channel);
+      const math::Level<float> level = V::level(sums, top_level_ - index, image, channel);
       const float per_width = math::reciprocal(static_cast<float>(area.width));
       const bool writes = (threadIdx.x & ((1 << area.copy_bits) - 1)) >> lane_bits == 0;
 #pragma unroll 1
@@ -126,18 +141,18 @@ class Windows {
             totals[c] += __shfl_xor_sync(kFullWarp, totals[c], 1 << bit);
           }
         }
-        Amount amount;
+        Group amount;
         int any = 0;
 #pragma unroll
         for (int c = 0; c < kChannels; ++c) {
           any |= totals[c];
-          amount[c] = static_cast<float>(totals[c]) * to_float_[c];
+          amount[c] = static_cast<float>(totals[c]);
         }
         if (!writes || any == 0) continue;
         const int cell = slot >> area.copy_bits;
         const int y = static_cast<int>((static_cast<float>(cell) + 0.5f) * per_width);
-        add_to_texel<kLayout>(level.texel(area.left + cell - y * area.width, area.top + y), amount,
-                              count, level.channel_stride);
+        add_to_texel<V>(level, area.left + cell - y * area.width, area.top + y, to_float_, amount,
+                        count);
       }
     }
   }
@@ -153,14 +168,13 @@ class Windows {
   static constexpr float kSmallest = 2048;
 
   /// Each is a maximum over the block; lower bounds are stored negated.
-  enum Extreme { kLeft, kRight, kTop, kBottom, kFinest, kCoarsest, kMagnitude };
-  static constexpr int kExtremes = kMagnitude + kChannels;
+  enum Extreme { kLeft, kRight, kTop, kBottom, kFinest, kCoarsest, kMagnitude, kExtremes };
 
   __device__ __forceinline__ static int whole_warps(int slots) {
     return (slots + kWarpSize - 1) & -kWarpSize;
   }
 
-  __device__ __forceinline__ void measure(const math::Plan<float>& plan, const Amount& gradient) {
+  __device__ __forceinline__ void measure(const math::Plan<float>& plan, const Group& gradient) {
     // Floats that aren't negative compare as their bits do.
     const auto bits = [](float uv) { return __float_as_int(math::clamp(uv, 0.0f, 1.0f)); };
     const float across = plan.reach_u(), down = plan.reach_v();
@@ -169,7 +183,7 @@ class Windows {
                            -plan.fine_level,       plan.fine_level + plan.levels() - 1};
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) {
-      mine[kMagnitude + c] = __float_as_int(gradient[c]) & INT_MAX;
+      mine[kMagnitude] = math::max(mine[kMagnitude], __float_as_int(gradient[c]) & INT_MAX);
     }
 #pragma unroll
     for (int k = 0; k < kExtremes; ++k) {
@@ -179,8 +193,8 @@ class Windows {
   }
 
   /// The first warp does this. Coarse levels come first: they have the most hits per texel.
-  template <int Width>
   __device__ __forceinline__ void place(const math::PyramidView<float>& sums, int lane_bits) {
+    constexpr int Width = V::kWidth;
     const int lane = threadIdx.x;
     int most = -INT_MAX;
 #pragma unroll
@@ -189,26 +203,29 @@ class Windows {
     }
     const auto extreme = [most](int k) { return __shfl_sync(kFullWarp, most, k); };
 
-    if (lane >= kMagnitude && lane < kExtremes) {
+    if (lane == kMagnitude) {
       // Infinities, NaN and the very smallest floats get a scale of 0, which nothing fits.
       const int exponent = (most >> 23) - 126;
       const bool usable = exponent > -100 && exponent <= 128;
       const int shift = usable ? kLargestExponent - exponent : 0;
-      to_fixed_[lane - kMagnitude] = usable ? __int_as_float((127 + shift) << 23) : 0;
-      to_float_[lane - kMagnitude] = __int_as_float((127 - shift) << 23);
+      to_fixed_ = usable ? __int_as_float((127 + shift) << 23) : 0;
+      to_float_ = __int_as_float((127 - shift) << 23);
     }
 
-    const int top_level = extreme(kCoarsest), level = top_level - math::min(lane, kWindows);
+    const int top_level = math::max(extreme(kCoarsest), -1),
+              level = top_level - math::min(lane, kWindows);
     const float left = __int_as_float(-extreme(kLeft)), right = __int_as_float(extreme(kRight));
     const float top = __int_as_float(-extreme(kTop)), bottom = __int_as_float(extreme(kBottom));
     const int finest = -extreme(kFinest);
     Window area{};
-    if (lane < kWindows && top_level >= 0 && level >= finest) {
+    if (lane < kWindows && level >= finest) {
       const auto first = [](float uv, int size) {
-        return math::max(static_cast<int>(math::filter_weights<Width>(uv * size - 0.5f).first), 0);
+        return math::max(
+            static_cast<int>(math::filter_weights<Width>(math::texel_position(uv, size)).first), 0);
       };
       const auto last = [](float uv, int size) {
-        const int from = static_cast<int>(math::filter_weights<Width>(uv * size - 0.5f).first);
+        const int from =
+            static_cast<int>(math::filter_weights<Width>(math::texel_position(uv, size)).first);
         return math::min(from + Width, size) - 1;
       };
       const int columns = sums.levels[level].width, rows = sums.levels[level].height;
@@ -230,17 +247,14 @@ class Windows {
       }
       used += room ? wanted : 0;
     }
-    if (lane == 0) {
-      used_slots_ = used;
-      top_level_ = math::max(top_level, 0);
-    }
+    if (lane == 0) top_level_ = top_level;
   }
 
   alignas(16) int sums_[kChannels][kSlots];
   Window windows_[kWindows];
   int extremes_[kWarps][kExtremes];
-  float to_fixed_[kChannels], to_float_[kChannels];
-  int used_slots_, top_level_;
+  float to_fixed_, to_float_;
+  int top_level_;
 };
 
 }  // namespace mipgrad::cuda

@@ -99,19 +99,6 @@ struct StagedJob {
   }
 };
 
-/// Levels that follow each other in memory, as a Pyramid's do, are cleared as one.
-void clear_levels(const Context& context, std::span<const View> levels) {
-  for (std::size_t i = 0; i < levels.size();) {
-    View run = levels[i++];
-    const auto end_of_run = [&] { return run.as<char>() + run.elements() * size_of(run.dtype); };
-    while (i < levels.size() && run.is_contiguous() && levels[i].is_contiguous() &&
-           levels[i].dtype == run.dtype && levels[i].data == end_of_run()) {
-      run = View(run.data, run.dtype, {run.elements() + levels[i++].elements()});
-    }
-    clear(context, run);
-  }
-}
-
 /// Where the kernels sum the levels' gradients: the caller's memory if it has the arithmetic type.
 class LevelSums {
  public:
@@ -127,7 +114,11 @@ class LevelSums {
         total += level.elements();
       }
     }
-    if (!staged_.empty() || write_ == Write::overwrite) clear_levels(context, levels());
+    if (!staged_.empty()) {
+      clear(context, scratch_);
+    } else if (write_ == Write::overwrite) {
+      for (const View& level : targets_) clear(context, level);
+    }
   }
 
   std::span<const View> levels() const { return staged_.empty() ? targets_ : staged_; }
@@ -170,7 +161,7 @@ void sample_backward(const Context& context, Levels levels, const SamplePoints& 
   }
   if (grad_output.elements() == 0) {
     if (gradients.write == Write::accumulate) return;
-    clear_levels(context, gradients.levels);
+    for (const View& level : gradients.levels) clear(context, level);
     for (const auto& gradient : {gradients.uv, gradients.jacobian, gradients.lod_bias}) {
       if (gradient) clear(context, *gradient);
     }

@@ -97,6 +97,10 @@ MIPGRAD_INLINE Dual<Real, N> sqrt(const Dual<Real, N>& x) {
   return x.chained(root, Real(0.5) * reciprocal(root));
 }
 template <class Real, int N>
+MIPGRAD_INLINE Dual<Real, N> quick_sqrt(const Dual<Real, N>& x) {
+  return x.chained(quick_sqrt(x.value), Real(0.5) * rsqrt(x.value));
+}
+template <class Real, int N>
 MIPGRAD_INLINE Dual<Real, N> rsqrt(const Dual<Real, N>& x) {
   const Real f = rsqrt(x.value);
   return x.chained(f, Real(-0.5) * f * f * f);

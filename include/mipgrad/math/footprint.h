@@ -46,19 +46,28 @@ struct Tap {
   Number weight;
 };
 
-/// Tap i of a line. Taps fill the line from both ends, so as the span grows past a whole number,
-/// either the middle tap splits in two or a new one fades in there: the sum never jumps.
+/// Taps fill the line from both ends. So as the span grows past a whole number, either the middle
+/// tap splits in two or a new one fades in there, and the sum never jumps.
 template <class Number>
-MIPGRAD_INLINE Tap<Number> tap_at(Number span, Number per_span, int count, int i) {
-  using Real = decltype(value_of(span));
-  const int mirror = count - 1 - i;
-  const auto from_end = static_cast<Real>(min(i, mirror));
-  const Real side = i < mirror ? Real(-1) : i > mirror ? Real(1) : Real(0);
-  const Number middle = (span - 2 * from_end) * (i == mirror ? Real(1) : Real(0.5));
-  const bool is_middle = static_cast<unsigned>(i - mirror + 1) <= 2;
-  return {((span - Real(1)) * Real(0.5) - from_end) * side,
-          select(is_middle, middle * per_span, per_span)};
-}
+class TapSpacing {
+ public:
+  using Real = decltype(value_of(Number()));
+
+  MIPGRAD_INLINE TapSpacing(Number span, int count)
+      : pull_((span - Real(count)) * Real(0.5)),
+        outer_weight_(reciprocal(span)),
+        middle_weight_((pull_ * Real(count % 2 ? 2 : 1) + Real(1)) * outer_weight_) {}
+
+  /// `place` runs from 1 − count to count − 1, in twos.
+  MIPGRAD_INLINE Tap<Number> operator[](Real place) const {
+    return {pull_ * clamp(place, Real(-1), Real(1)) + place * Real(0.5),
+            select(abs(place) < 2, middle_weight_, outer_weight_)};
+  }
+
+ private:
+  Number pull_;  // How far each half of the line lies from whole steps: −½ to 0.
+  Number outer_weight_, middle_weight_;
+};
 
 /// A tap line in texels of level 0, and the width of the filter at each tap.
 template <class Number>
@@ -94,19 +103,19 @@ MIPGRAD_INLINE TexelLine<Number> ellipse_line(const Jacobian<Number>& j, int mos
   const Number vv = j.dv_dx * j.dv_dx + j.dv_dy * j.dv_dy;
   const Number uv = j.du_dx * j.dv_dx + j.du_dy * j.dv_dy;
   const Number mean = (uu + vv) * Real(0.5), skew = (uu - vv) * Real(0.5);
-  const Number spread = sqrt(skew * skew + uv * uv + Real(1e-16));
+  const Number spread = quick_sqrt(skew * skew + uv * uv + Real(1e-16));
   const Number major2 = mean + spread, minor2 = mean - spread;
 
-  const Number width2 =
-      max(max(minor2 * Real(kMinorAxisShare * kMinorAxisShare), major2 * (1 / (most * most))), one);
+  const Number width2 = max(
+      max(minor2 * Real(kMinorAxisShare * kMinorAxisShare), major2 * reciprocal(most * most)), one);
   const Number per_width = rsqrt(width2), width = width2 * per_width;
   // The line supplies what the major axis has beyond the minor one and beyond each tap's own blur.
   // That vanishes on a circle, which is why its undefined direction does no harm.
   const Number excess = max(major2 - max(minor2, width2), Number(0));
-  const Number span = min(sqrt(excess * per_width * per_width + Real(1)), Number(most));
+  const Number span = min(quick_sqrt(excess * per_width * per_width + Real(1)), Number(most));
 
   const Number along = spread + abs(skew);
-  const Number squeeze = select(force, (span - Real(1)) * (1 / max(most - 1, Real(1))), one);
+  const Number squeeze = select(force, (span - Real(1)) * reciprocal(max(most - 1, Real(1))), one);
   const Number scale = rsqrt(along * along + uv * uv) * width * squeeze;
   const bool wide = skew >= Number(0);
   return {select(wide, along, uv) * scale, select(wide, uv, along) * scale,
@@ -139,7 +148,7 @@ MIPGRAD_INLINE TapLine<Number> tap_line(const Jacobian<Number>& jacobian,
     line = ellipse_line<Number>({j.du_dx * part, j.dv_dx * part, j.du_dy * part, j.dv_dy * part},
                                 options.max_anisotropy, options.force_max_taps);
   }
-  const auto widest = static_cast<Real>(std::int64_t{1} << scale.last_level);
+  const auto widest = static_cast<Real>(1U << scale.last_level);
   const Number clip = select(options.clip_footprint & (line.width > Number(widest)),
                              reciprocal(line.width) * widest, Number(1));
   return {line.step_x * clip * scale.texel_width, line.step_y * clip * scale.texel_height,

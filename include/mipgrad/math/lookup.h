@@ -44,36 +44,24 @@ struct Values {
 
 namespace detail {
 
-/// A level for the walks, from two functions of (level index, column, row).
-template <class Add, class Dot>
+/// A level for either walk, from a function of (level index, column, row, …).
+template <class Callback>
 struct CallbackLevel {
   int width, height, index;
-  Add& on_add;
-  Dot& on_dot;
+  Callback& callback;
 
   template <class Real>
   MIPGRAD_INLINE void add(int column, int row, Real weight) const {
-    on_add(index, column, row, weight);
+    callback(index, column, row, weight);
   }
-  MIPGRAD_INLINE auto dot(int column, int row) const { return on_dot(index, column, row); }
+  MIPGRAD_INLINE auto dot(int column, int row) const { return callback(index, column, row); }
 };
 
-template <Slopes kSlopes, class T, class Real, class Add, class Dot>
-MIPGRAD_INLINE PlanGradient<Real> walk(const PyramidView<T>& pyramid, const Plan<Real>& plan,
-                                       const SampleOptions& options, Add add, Dot dot) {
-  const auto on_level = [&](int i) {
-    return CallbackLevel<Add, Dot>{pyramid.levels[i].width, pyramid.levels[i].height, i, add, dot};
+template <class T, class Callback>
+MIPGRAD_INLINE auto callback_levels(const PyramidView<T>& pyramid, Callback& callback) {
+  return [&](int i) {
+    return CallbackLevel<Callback>{pyramid.levels[i].width, pyramid.levels[i].height, i, callback};
   };
-  PlanGradient<Real> gradient;
-  const bool free_lod = kSlopes == Slopes::all && plan.lod_is_free(pyramid.scale, true);
-  if (options.filter == Filter::bilinear) {
-    walk_gradients<2, kSlopes>(plan, options.wrap, free_lod, gradient, on_level);
-  } else if (options.filter == Filter::bicubic) {
-    walk_gradients<4, kSlopes>(plan, options.wrap, free_lod, gradient, on_level);
-  } else {
-    walk_gradients<1, kSlopes>(plan, options.wrap, free_lod, gradient, on_level);
-  }
-  return gradient;
 }
 
 }  // namespace detail
@@ -82,7 +70,11 @@ MIPGRAD_INLINE PlanGradient<Real> walk(const PyramidView<T>& pyramid, const Plan
 template <class T, class Visit>
 MIPGRAD_INLINE void visit_lookup(const PyramidView<T>& pyramid, const Lookup<RealOf<T>>& at,
                                  const SampleOptions& options, Visit visit) {
-  detail::walk<Slopes::none>(pyramid, make_plan(at, pyramid.scale, options), options, visit, 0);
+  const auto plan = make_plan(at, pyramid.scale, options);
+  const auto levels = detail::callback_levels(pyramid, visit);
+  if (options.filter == Filter::nearest) walk_weights<1>(plan, options.wrap, levels);
+  if (options.filter == Filter::bilinear) walk_weights<2>(plan, options.wrap, levels);
+  if (options.filter == Filter::bicubic) walk_weights<4>(plan, options.wrap, levels);
 }
 
 /// The first `Channels` channels of one sample of image `image`.
@@ -146,8 +138,17 @@ MIPGRAD_INLINE Lookup<RealOf<T>> lookup_gradient(const PyramidView<T>& pyramid,
     }
     return sum;
   };
-  const PlanGradient<Real> gradient = detail::walk<Slopes::all>(
-      pyramid, make_plan(at, pyramid.scale, options), options, [](int, int, int, Real) {}, dot);
+  const Plan<Real> plan = make_plan(at, pyramid.scale, options);
+  const bool free_lod = plan.lod_is_free(pyramid.scale, true);
+  const auto levels = detail::callback_levels(pyramid, dot);
+  PlanGradient<Real> gradient;
+  if (options.filter == Filter::nearest) {
+    walk_gradients<1, Slopes::all>(plan, options.wrap, free_lod, gradient, levels);
+  } else if (options.filter == Filter::bilinear) {
+    walk_gradients<2, Slopes::all>(plan, options.wrap, free_lod, gradient, levels);
+  } else {
+    walk_gradients<4, Slopes::all>(plan, options.wrap, free_lod, gradient, levels);
+  }
   return {gradient.u, gradient.v, jacobian_gradient(at.jacobian, gradient, pyramid.scale, options),
           gradient.line.lod};
 }

@@ -84,29 +84,36 @@ struct Probe {
   Real u, v;
   Real weight;  ///< level_weight × the tap's weight. A sample's add up to 1.
   Real level_weight;
-  int side;  ///< 0 on the fine level, 1 on the coarse.
-  int tap;
+  int side;             ///< 0 on the fine level, 1 on the coarse.
+  Real place;           ///< In the TapSpacing.
   Real sign_x, sign_y;  ///< Which quarter of the pixel.
 };
 
-/// Calls visit(Probe) for each tap on level plan.fine_level + side.
+/// Calls visit(Probe) for each tap on level plan.fine_level + side, for side < levels().
 template <class Real, class Visit>
 MIPGRAD_INLINE void walk_probes(const Plan<Real>& plan, int side, Visit&& visit) {
   const Real share = side == 0 ? 1 - plan.coarse_share : plan.coarse_share;
   const Real level_weight = plan.parts == 4 ? share / 4 : share;
-  const Real per_span = reciprocal(plan.line.span);
+  const TapSpacing<Real> spacing(plan.line.span, plan.taps);
+  const auto last = static_cast<Real>(plan.taps - 1);
+  int part = 0;
   MIPGRAD_DONT_UNROLL
-  for (int part = 0; part < plan.parts; ++part) {
+  do {
     const Real sign_x = part & 1 ? Real(1) : Real(-1), sign_y = part & 2 ? Real(1) : Real(-1);
-    const Real u = plan.u + (sign_x * plan.quarter.du_dx + sign_y * plan.quarter.du_dy);
-    const Real v = plan.v + (sign_x * plan.quarter.dv_dx + sign_y * plan.quarter.dv_dy);
-    MIPGRAD_DONT_UNROLL
-    for (int i = 0; i < plan.taps; ++i) {
-      const Tap<Real> tap = tap_at(plan.line.span, per_span, plan.taps, i);
-      visit(Probe<Real>{u + tap.offset * plan.line.step_u, v + tap.offset * plan.line.step_v,
-                        level_weight * tap.weight, level_weight, side, i, sign_x, sign_y});
+    Real u = plan.u, v = plan.v;
+    if (plan.parts == 4) {
+      u += sign_x * plan.quarter.du_dx + sign_y * plan.quarter.du_dy;
+      v += sign_x * plan.quarter.dv_dx + sign_y * plan.quarter.dv_dy;
     }
-  }
+    Real place = -last;
+    MIPGRAD_DONT_UNROLL
+    do {
+      const Tap<Real> tap = spacing[place];
+      visit(Probe<Real>{u + tap.offset * plan.line.step_u, v + tap.offset * plan.line.step_v,
+                        level_weight * tap.weight, level_weight, side, place, sign_x, sign_y});
+      place += 2;
+    } while (place <= last);
+  } while (plan.parts == 4 && ++part < 4);
 }
 
 /// What a probe read, dotted with the output's gradient, and that number's slopes in uv.
@@ -133,7 +140,7 @@ struct PlanGradient {
     v += by_v;
     if constexpr (kSlopes == Slopes::all) {
       const auto span = Dual<Real, 1>::variable(plan.line.span, 0);
-      const Tap<Dual<Real, 1>> tap = tap_at(span, reciprocal(span), plan.taps, probe.tap);
+      const Tap<Dual<Real, 1>> tap = TapSpacing<Dual<Real, 1>>(span, plan.taps)[probe.place];
       line.step_u += by_u * tap.offset.value;
       line.step_v += by_v * tap.offset.value;
       line.span += (by_u * plan.line.step_u + by_v * plan.line.step_v) * tap.offset.slope[0] +

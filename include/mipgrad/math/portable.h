@@ -89,30 +89,44 @@ MIPGRAD_INLINE double round_even(double x) { return ::rint(x); }
 MIPGRAD_INLINE float sqrt(float x) { return ::sqrtf(x); }
 MIPGRAD_INLINE double sqrt(double x) { return ::sqrt(x); }
 
-/// 1 / √x, to 2 ulp.
+// The next four use the GPU's one-instruction forms: good to about 2 ulp, on normal numbers only.
+#ifdef __CUDA_ARCH__
+#define MIPGRAD_APPROXIMATE(instruction, x)             \
+  asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x)); \
+  return x
+#endif
+
+MIPGRAD_INLINE float quick_sqrt(float x) {
+#ifdef __CUDA_ARCH__
+  MIPGRAD_APPROXIMATE("sqrt", x);
+#else
+  return ::sqrtf(x);
+#endif
+}
+MIPGRAD_INLINE double quick_sqrt(double x) { return ::sqrt(x); }
+
 MIPGRAD_INLINE float rsqrt(float x) {
 #ifdef __CUDA_ARCH__
-  return ::rsqrtf(x);
+  MIPGRAD_APPROXIMATE("rsqrt", x);
 #else
   return 1 / ::sqrtf(x);
 #endif
 }
 MIPGRAD_INLINE double rsqrt(double x) { return 1 / ::sqrt(x); }
 
-/// 1 / x, to 2 ulp, for 2⁻¹²⁶ < |x| < 2¹²⁶.
 MIPGRAD_INLINE float reciprocal(float x) {
 #ifdef __CUDA_ARCH__
-  return __fdividef(1.0f, x);
+  MIPGRAD_APPROXIMATE("rcp", x);
 #else
   return 1 / x;
 #endif
 }
 MIPGRAD_INLINE double reciprocal(double x) { return 1 / x; }
 
-/// For positive, finite, normal x. Exact at powers of two, and to 3e-7 elsewhere.
+/// Exact at powers of two, and to 3e-7 elsewhere.
 MIPGRAD_INLINE float log2(float x) {
 #ifdef __CUDA_ARCH__
-  return __log2f(x);
+  MIPGRAD_APPROXIMATE("lg2", x);
 #else
   // The C library's would stop a loop from vectorizing. With x = 2^e · m and m in [√½, √2),
   // ln m = 2 atanh((m − 1) / (m + 1)), whose series converges in five terms.
@@ -125,5 +139,7 @@ MIPGRAD_INLINE float log2(float x) {
 #endif
 }
 MIPGRAD_INLINE double log2(double x) { return ::log2(x); }
+
+#undef MIPGRAD_APPROXIMATE
 
 }  // namespace mipgrad::math

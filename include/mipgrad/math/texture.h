@@ -33,26 +33,23 @@ struct PyramidView {
   TextureScale<RealOf<T>> scale;
 };
 
-/// Out of line on the CPU, where edges are rare and every kernel would carry a copy.
+/// Out of line, because edges are rare, and inlined they would cost every kernel its registers.
 template <int Width, class Real>
-#ifdef __CUDA_ARCH__
-MIPGRAD_INLINE
-#else
-MIPGRAD_HOST_DEVICE __attribute__((noinline))
-#endif
-    AxisStencil<Width, Real>
-    edge_stencil(Real x, Axis axis) {
-  return axis_stencil<Width>(x, axis);
+MIPGRAD_HOST_DEVICE __attribute__((noinline)) AxisStencil<Width, Real> edge_stencil(Real x,
+                                                                                    int size,
+                                                                                    Wrap wrap) {
+  return axis_stencil<Width>(x, {size, wrap});
 }
 
-/// Calls visit(column, row, TexelWeight) for each texel that a filtered read at (u, v) touches.
+/// From uv to the coordinates in which texel i has its centre at i.
+template <class Real>
+MIPGRAD_INLINE Real texel_position(Real uv, int size) {
+  return uv * Real(size) - Real(0.5);
+}
+
+/// Calls visit(column, row, TexelWeight) for the texels around a position that is_interior().
 template <int Width, class Real, class Visit>
-MIPGRAD_INLINE void walk_texels(int width, int height, Real u, Real v, Wrap wrap, Visit&& visit) {
-  const Real x = u * Real(width) - Real(0.5), y = v * Real(height) - Real(0.5);
-  if (!(is_interior<Width>(x, width) && is_interior<Width>(y, height))) [[unlikely]] {
-    return walk_stencil(edge_stencil<Width>(x, {width, wrap}),
-                        edge_stencil<Width>(y, {height, wrap}), visit);
-  }
+MIPGRAD_INLINE void walk_interior(Real x, Real y, Visit&& visit) {
   const auto across = filter_weights<Width>(x), down = filter_weights<Width>(y);
   const int column = static_cast<int>(across.first), row = static_cast<int>(down.first);
   MIPGRAD_UNROLL
@@ -62,13 +59,24 @@ MIPGRAD_INLINE void walk_texels(int width, int height, Real u, Real v, Wrap wrap
   }
 }
 
+/// The same for a filtered read at any (u, v).
+template <int Width, class Real, class Visit>
+MIPGRAD_INLINE void walk_texels(int width, int height, Real u, Real v, Wrap wrap, Visit&& visit) {
+  const Real x = texel_position(u, width), y = texel_position(v, height);
+  if (is_interior<Width>(x, width) && is_interior<Width>(y, height)) [[likely]] {
+    walk_interior<Width>(x, y, visit);
+  } else {
+    walk_stencil(edge_stencil<Width>(x, width, wrap), edge_stencil<Width>(y, height, wrap), visit);
+  }
+}
+
 /// The forward pass and the texels' gradient: every texel of a sample, with its weight.
 /// `on_level(index)` returns an object with `width`, `height` and `add(column, row, weight)`.
 template <int Width, class Real, class OnLevel>
 MIPGRAD_INLINE void walk_weights(const Plan<Real>& plan, Wrap wrap, OnLevel&& on_level) {
   MIPGRAD_DONT_UNROLL
   for (int side = 0; side < plan.levels(); ++side) {
-    auto level = on_level(plan.fine_level + side);
+    const auto level = on_level(plan.fine_level + side);
     walk_probes(plan, side, [&](const Probe<Real>& probe) MIPGRAD_INLINE_LAMBDA {
       walk_texels<Width>(level.width, level.height, probe.u, probe.v, wrap,
                          [&](int column, int row, TexelWeight<Real> weight) MIPGRAD_INLINE_LAMBDA {
@@ -78,32 +86,27 @@ MIPGRAD_INLINE void walk_weights(const Plan<Real>& plan, Wrap wrap, OnLevel&& on
   }
 }
 
-/// The same walk, which also sums the plan's gradient into `gradient`. The level object has one
-/// more member: `dot(column, row)`, that texel's dot product with the output's gradient.
+/// Adds to the plan's gradient. Here the level object has `dot(column, row)`: that texel's dot
+/// product with the output's gradient.
 template <int Width, Slopes kSlopes, class Real, class OnLevel>
 MIPGRAD_INLINE void walk_gradients(const Plan<Real>& plan, Wrap wrap, bool free_lod,
                                    PlanGradient<Real>& gradient, OnLevel&& on_level) {
   const int levels = free_lod ? 2 : plan.levels();
   MIPGRAD_DONT_UNROLL
   for (int side = 0; side < levels; ++side) {
-    auto level = on_level(plan.fine_level + side);
+    const auto level = on_level(plan.fine_level + side);
     walk_probes(plan, side, [&](const Probe<Real>& probe) MIPGRAD_INLINE_LAMBDA {
       ProbeReading<Real> reading{};
       walk_texels<Width>(level.width, level.height, probe.u, probe.v, wrap,
                          [&](int column, int row, TexelWeight<Real> weight) MIPGRAD_INLINE_LAMBDA {
-                           if constexpr (kSlopes != Slopes::none) {
-                             const Real dot = level.dot(column, row);
-                             reading.value += weight.value * dot;
-                             reading.slope_u += weight.slope_x * dot;
-                             reading.slope_v += weight.slope_y * dot;
-                           }
-                           level.add(column, row, probe.weight * weight.value);
+                           const Real dot = level.dot(column, row);
+                           reading.value += weight.value * dot;
+                           reading.slope_u += weight.slope_x * dot;
+                           reading.slope_v += weight.slope_y * dot;
                          });
       reading.slope_u *= Real(level.width);
       reading.slope_v *= Real(level.height);
-      if constexpr (kSlopes != Slopes::none) {
-        gradient.template add<kSlopes>(plan, probe, reading, free_lod);
-      }
+      gradient.template add<kSlopes>(plan, probe, reading, free_lod);
     });
   }
 }
