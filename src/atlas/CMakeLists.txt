@@ -1,0 +1,5 @@
+find_package(fmt REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+mipgrad_add_library(atlas ${sources})
+target_link_libraries(mipgrad_atlas PUBLIC mipgrad::scene PRIVATE mipgrad::runtime fmt::fmt)

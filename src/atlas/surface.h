@@ -1,0 +1,54 @@
+// How triangles join. Half-edge 3t + i runs from corner i of triangle t to its next corner.
+#pragma once
+
+#include <mipgrad/scene/mesh.h>
+
+#include <glm/geometric.hpp>
+#include <vector>
+
+namespace mipgrad::atlas {
+
+using scene::Mesh;
+
+constexpr int next_corner(int corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
+
+/// The normal, as long as the triangle's area.
+inline glm::dvec3 area_vector(const Mesh& mesh, int triangle) {
+  const glm::dvec3& origin = mesh.position(triangle, 0);
+  return cross(mesh.position(triangle, 1) - origin, mesh.position(triangle, 2) - origin) / 2.0;
+}
+
+inline double edge_length(const Mesh& mesh, int edge) {
+  return distance(mesh.position(edge / 3, edge % 3), mesh.position(edge / 3, (edge + 1) % 3));
+}
+
+class Surface {
+ public:
+  explicit Surface(const Mesh& mesh);
+
+  /// The same for all corners at one position.
+  int vertex(int corner) const { return vertex_[corner]; }
+  /// Whether two corners coincide. Such a triangle is joined to no other.
+  bool is_collapsed(int triangle) const {
+    const int* v = &vertex_[3 * triangle];
+    return v[0] == v[1] || v[1] == v[2] || v[2] == v[0];
+  }
+
+  /// Calls visit(a, b) once for each two half-edges between the same two vertices, whichever way
+  /// they run. Where many triangles share an edge, each is paired with a few of the others only.
+  template <class Visit>
+  void for_each_shared_edge(const Visit& visit) const {
+    for (int a = 0; a < std::ssize(next_alike_); ++a) {
+      for (int b = next_alike_[a], n = 0; b >= 0 && n < 8; b = next_alike_[b], ++n) visit(a, b);
+    }
+  }
+
+ private:
+  std::vector<int> vertex_, next_alike_;
+};
+
+/// For each half-edge the one that runs against it, or -1. Where more than two triangles meet,
+/// those that continue each other most smoothly are paired.
+std::vector<int> find_twins(const Mesh& mesh, const Surface& surface);
+
+}  // namespace mipgrad::atlas
