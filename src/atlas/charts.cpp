@@ -9,7 +9,6 @@
 namespace mipgrad::atlas {
 namespace {
 
-constexpr int max_side = 32768;
 constexpr double max_repeats = 64;
 
 void require_uvs(const Mesh& mesh) {

@@ -11,12 +11,24 @@
 
 namespace mipgrad::atlas {
 
+constexpr int max_side = 32768;
+
 using Triangle2 = std::array<glm::dvec2, 3>;
 
 inline double cross(const glm::dvec2& a, const glm::dvec2& b) { return a.x * b.y - a.y * b.x; }
 inline double signed_area(const Triangle2& t) { return cross(t[1] - t[0], t[2] - t[0]) / 2; }
 inline glm::dvec2 lower_corner(const Triangle2& t) { return min(t[0], min(t[1], t[2])); }
 inline glm::dvec2 upper_corner(const Triangle2& t) { return max(t[0], max(t[1], t[2])); }
+
+/// The lowest and the highest corner.
+inline std::pair<glm::dvec2, glm::dvec2> bounding_box(const std::vector<glm::dvec2>& points) {
+  glm::dvec2 low(INFINITY), high(-INFINITY);
+  for (const glm::dvec2& point : points) {
+    low = min(low, point);
+    high = max(high, point);
+  }
+  return {low, high};
+}
 
 /// Into [0, size).
 inline int wrap(int index, int size) {

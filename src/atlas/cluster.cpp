@@ -1,0 +1,203 @@
+// Hierarchical face clustering after Garland, Willmott and Heckbert, in rounds of merges instead of
+// through a queue. Flatness is that of the mean normal, so a large cluster swallows noise.
+#include "patch.h"
+
+namespace mipgrad::atlas {
+namespace {
+
+/// Bounds the time to flatten one.
+constexpr int most_triangles = 8000;
+/// Of the logarithm of the density.
+constexpr double most_density_variance = 0.3 * 0.3;
+/// A cluster this much smaller than its neighbour is a pocket in it.
+constexpr double pocket_ratio = 0.1;
+/// Two clusters must share this much of the shorter outline, or they would make a ragged chart.
+constexpr double least_contact = 0.1;
+
+struct Cluster {
+  glm::dvec3 normal{0};
+  double area = 0, outline = 0, texels = 0;
+  /// Integrals of the density's logarithm and of its square over the area.
+  double log_sum = 0, log_squares = 0;
+  int triangles = 0;
+
+  Cluster joined(const Cluster& other, double contact) const {
+    return {
+        normal + other.normal,      area + other.area,       outline + other.outline - 2 * contact,
+        texels + other.texels,      log_sum + other.log_sum, log_squares + other.log_squares,
+        triangles + other.triangles};
+  }
+  double density_variance() const {
+    return area > 0 ? log_squares / area - (log_sum / area) * (log_sum / area) : 0;
+  }
+};
+
+Cluster triangle_cluster(const Terrain& terrain, int t) {
+  const glm::dvec3 normal = area_vector(terrain.mesh, t);
+  const double area = length(normal), density = terrain.density[t], log = std::log(density);
+  double outline = 0;
+  for (int edge = 3 * t; edge < 3 * t + 3; ++edge) outline += edge_length(terrain.mesh, edge);
+  return {normal, area, outline, area * density * density, area * log, area * log * log, 1};
+}
+
+/// Infinite for a merge that is not allowed.
+double merge_cost(const Cluster& a, const Cluster& b, double contact, const ClusterLimits& limits) {
+  const Cluster both = a.joined(b, contact);
+  const double shared = contact / std::min(a.outline, b.outline);
+  // Limits give a little for a pocket, which would otherwise be a tiny chart and a hole.
+  const bool pocket = std::min(a.area, b.area) < 0.02 * both.area && shared > 0.4;
+  const double slack = pocket ? 1.3 : 1;
+  if (both.triangles > most_triangles * slack || both.texels > limits.texels * slack ||
+      both.area - length(both.normal) > (1 - limits.flatness) * slack * both.area ||
+      both.density_variance() > most_density_variance * slack || shared < least_contact) {
+    return INFINITY;
+  }
+  const double lengths = length(a.normal) * length(b.normal);
+  const double bend = lengths > 0 ? 1 - dot(a.normal, b.normal) / lengths : 0;
+  return bend + 2 * both.density_variance() - shared;
+}
+
+struct Proposal {
+  double cost;
+  int from, to;
+  float contact;
+  bool operator<(const Proposal& other) const {
+    return std::tie(cost, from) < std::tie(other.cost, other.from);
+  }
+};
+
+/// Each cluster's best merge, cheapest first.
+std::vector<Proposal> propose(const Graph& graph, const std::vector<Cluster>& clusters,
+                              const ClusterLimits& limits) {
+  std::vector<Proposal> proposals;
+  for (int from = 0; from < graph.size(); ++from) {
+    Proposal best{INFINITY, from, -1, 0};
+    for (const auto& [to, contact] : graph.edges(from)) {
+      const double cost = merge_cost(clusters[from], clusters[to], contact, limits);
+      if (cost < best.cost) best = {cost, from, to, contact};
+    }
+    if (best.to >= 0) proposals.push_back(best);
+  }
+  std::sort(proposals.begin(), proposals.end());
+  return proposals;
+}
+
+/// The triangles of one polygon start out together, so that it can be written back whole.
+Partition group_polygons(const Mesh& mesh, std::span<const int> triangles, const Graph& graph) {
+  std::vector<int> polygon_of;
+  for (int polygon = 0; polygon < std::ssize(mesh.polygon_sizes); ++polygon) {
+    polygon_of.insert(polygon_of.end(), mesh.polygon_sizes[polygon] - 2, polygon);
+  }
+  DisjointSets sets(graph.size());
+  for (int i = 0; !polygon_of.empty() && i < graph.size(); ++i) {
+    for (const Graph::Edge& edge : graph.edges(i)) {
+      if (polygon_of[triangles[i]] == polygon_of[triangles[edge.to]]) sets.join(i, edge.to);
+    }
+  }
+  return sets.partition();
+}
+
+/// Merges for as long as the limits allow, and returns the group of each node.
+Partition merge(const Graph& graph, std::vector<Cluster> clusters, const ClusterLimits& limits) {
+  std::vector<Partition> rounds;
+  for (Graph current = graph;;) {
+    std::vector<Proposal> proposals = propose(current, clusters, limits);
+    if (proposals.empty()) break;
+    // The dearer ones wait, in case a better partner forms.
+    proposals.resize(proposals.size() - proposals.size() / 4);
+    enum class Role : std::uint8_t { free, host, guest };
+    std::vector<Role> roles(current.size(), Role::free);
+    DisjointSets sets(current.size());
+    for (const auto& [cost, from, to, contact] : proposals) {
+      if (roles[from] != Role::free || roles[to] == Role::guest) continue;
+      if (roles[to] == Role::host &&
+          (clusters[from].area > pocket_ratio * clusters[to].area ||
+           std::isinf(merge_cost(clusters[from], clusters[to], contact, limits)))) {
+        continue;
+      }
+      clusters[to] = clusters[to].joined(clusters[from], contact);
+      const bool swap = roles[to] == Role::free && clusters[from].area > clusters[to].area / 2;
+      if (swap) clusters[from] = clusters[to];
+      roles[from] = swap ? Role::host : Role::guest;
+      roles[to] = swap ? Role::guest : Role::host;
+      sets.join(from, to);
+    }
+    const Partition& round = rounds.emplace_back(sets.partition());
+    std::vector<Cluster> merged(round.count);
+    for (int i = 0; i < current.size(); ++i) {
+      if (roles[i] != Role::guest) merged[round.group[i]] = clusters[i];
+    }
+    clusters = std::move(merged);
+    current = current.contracted(round);
+  }
+  Partition result = DisjointSets(clusters.size()).partition();
+  for (auto round = rounds.rbegin(); round != rounds.rend(); ++round) {
+    for (int& group : round->group) group = result.group[group];
+    result.group = std::move(round->group);
+  }
+  return result;
+}
+
+/// Moves each node to the neighbouring group that it has most border with, which files off teeth.
+void straighten_borders(const Graph& graph, const std::vector<Cluster>& nodes, Partition& groups) {
+  std::vector<glm::dvec3> normals(groups.count, glm::dvec3(0));
+  for (int i = 0; i < graph.size(); ++i) normals[groups.group[i]] += nodes[i].normal;
+  std::vector<double> texels(groups.count);
+  for (int i = 0; i < graph.size(); ++i) texels[groups.group[i]] += nodes[i].texels;
+  for (int pass = 0; pass < 3; ++pass) {
+    for (int i = 0; i < graph.size(); ++i) {
+      const auto border_with = [&](int group) {
+        double sum = 0;
+        for (const auto& [to, contact] : graph.edges(i))
+          sum += groups.group[to] == group ? contact : 0;
+        return sum;
+      };
+      for (const Graph::Edge& edge : graph.edges(i)) {
+        const int other = groups.group[edge.to];
+        if (other != groups.group[i] && nodes[i].texels < 0.02 * texels[other] &&
+            dot(nodes[i].normal, normals[other]) >= 0 &&
+            border_with(other) > border_with(groups.group[i])) {
+          groups.group[i] = other;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::vector<int>> cluster(const Terrain& terrain, std::span<const int> triangles,
+                                      const ClusterLimits& limits) {
+  const int count = triangles.size();
+  std::vector<int> node_of(terrain.mesh.triangles.size(), -1);
+  for (int i = 0; i < count; ++i) node_of[triangles[i]] = i;
+  std::vector<Link> links;
+  for (int i = 0; i < count; ++i) {
+    for (int edge = 3 * triangles[i]; edge < 3 * triangles[i] + 3; ++edge) {
+      const int twin = terrain.twins[edge];
+      if (twin < 0 || node_of[twin / 3] < i) continue;
+      links.push_back({i, node_of[twin / 3], static_cast<float>(edge_length(terrain.mesh, edge))});
+    }
+  }
+  const Graph triangle_graph(count, links);
+  Partition polygons = group_polygons(terrain.mesh, triangles, triangle_graph);
+  std::vector<Cluster> faces(polygons.count);
+  for (int i = 0; i < count; ++i) {
+    double inner_border = 0;
+    for (const auto& [to, contact] : triangle_graph.edges(i)) {
+      if (to < i && polygons.group[to] == polygons.group[i]) inner_border += contact;
+    }
+    Cluster& face = faces[polygons.group[i]];
+    face = face.joined(triangle_cluster(terrain, triangles[i]), inner_border);
+  }
+
+  const Graph graph = triangle_graph.contracted(polygons);
+  Partition groups = merge(graph, faces, limits);
+  straighten_borders(graph, faces, groups);
+  std::vector<std::vector<int>> clusters(groups.count);
+  for (int i = 0; i < count; ++i) clusters[groups.group[polygons.group[i]]].push_back(triangles[i]);
+  std::erase_if(clusters, [](const std::vector<int>& members) { return members.empty(); });
+  return clusters;
+}
+
+}  // namespace mipgrad::atlas

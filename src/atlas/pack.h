@@ -1,0 +1,42 @@
+#pragma once
+
+#include "canvas.h"
+#include "patch.h"
+
+namespace mipgrad::atlas {
+
+/// How patches map to a canvas.
+struct PackScale {
+  /// Cells per unit of the patches.
+  double scale;
+  /// The cells kept clear around each patch, which is half a gutter.
+  double margin;
+};
+
+struct Placement {
+  int canvas = 0, quarter_turns = 0;
+  glm::ivec2 cell{0};
+};
+
+struct Packing {
+  PackScale scale;
+  /// One for each patch. Nothing for one that found no room.
+  std::vector<std::optional<Placement>> placements;
+
+  bool is_complete() const {
+    return std::find(placements.begin(), placements.end(), std::nullopt) == placements.end();
+  }
+};
+
+double patch_area(const Patch& patch);
+
+/// Puts each patch, the largest first, as high up as it fits. With `all_or_nothing`, it stops at
+/// the first that doesn't.
+Packing pack(const Context& context, std::span<const Patch> patches, PackScale scale,
+             std::vector<Canvas> canvases, bool all_or_nothing);
+
+/// Gives the triangles of the placed patches new UVs, and their canvas as their page.
+void apply(std::span<const Patch> patches, const Packing& packing, const glm::dvec2& cell_in_uv,
+           Mesh& mesh);
+
+}  // namespace mipgrad::atlas

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <mipgrad/context.h>
+
+#include <span>
+
+#include "graph.h"
+#include "plane.h"
+#include "surface.h"
+
+namespace mipgrad::atlas {
+
+/// Triangles of the mesh laid flat: a chart that has no place in the atlas yet.
+struct Patch {
+  std::vector<int> triangles;
+  /// For each triangle, indices into `points`.
+  std::vector<glm::ivec3> corners;
+  std::vector<glm::dvec2> points;
+
+  int size() const { return static_cast<int>(triangles.size()); }
+  Triangle2 flat(int i) const {
+    return {points[corners[i].x], points[corners[i].y], points[corners[i].z]};
+  }
+};
+
+/// The mesh as the stages of unwrapping see it.
+struct Terrain {
+  explicit Terrain(const Mesh& source)
+      : mesh(source), surface(source), twins(find_twins(source, surface)) {}
+
+  const Mesh& mesh;
+  Surface surface;
+  std::vector<int> twins;
+  /// Texels per unit length, positive on every triangle.
+  std::vector<float> density;
+};
+
+/// Turns the densities that the photos ask for into ones to build on: smooth, without outliers, and
+/// low but positive where they were 0.
+std::vector<float> condition_density(const Terrain& terrain, std::span<const float> wanted);
+
+struct ClusterLimits {
+  /// The least length of the mean normal: 1 for a plane, 0.5 for a hemisphere.
+  double flatness;
+  /// The most area, in texels.
+  double texels;
+};
+
+/// Groups `triangles` into compact, fairly flat, connected clusters of like density.
+std::vector<std::vector<int>> cluster(const Terrain& terrain, std::span<const int> triangles,
+                                      const ClusterLimits& limits);
+
+/// Sets the points, at the mesh's scale, so that triangles keep their shapes as well as they can.
+/// Returns which triangles came out unflipped and not much squeezed. A lone triangle always does.
+std::vector<bool> flatten(const Mesh& mesh, Patch& patch);
+/// The same, from the points that the patch has.
+std::vector<bool> relax(const Mesh& mesh, Patch& patch);
+
+/// Clears `keep` for triangles until no two that are kept overlap.
+void drop_overlaps(const Patch& patch, std::vector<bool>& keep);
+
+/// Cuts `triangles` into patches without flips or overlaps, in texels at the terrain's density.
+/// Each lies in its least bounding box, which starts at the origin. None is over `largest_share` of
+/// the whole, unless it is a single face.
+std::vector<Patch> cut_into_patches(const Context& context, const Terrain& terrain,
+                                    std::vector<int> triangles, double largest_share);
+
+}  // namespace mipgrad::atlas
