@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mipgrad/context.h>
+#include <mipgrad/derivatives.h>
 #include <mipgrad/error.h>
 #include <mipgrad/grid_sample.h>
 #include <mipgrad/interpolate.h>

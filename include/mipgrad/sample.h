@@ -4,6 +4,9 @@
 // the output and its gradient share. Levels with a batch of 1 serve every N. Coordinates and their
 // gradients may have any floating-point type; arithmetic is float64 for float64 levels and
 // float32 otherwise.
+//
+// With Wrap::cube, levels are (6 N, S, S, C): each cube's faces in the order +x, −x, +y, −y, +z,
+// −z. uv is then a direction, (N, ..., 3), and the Jacobian is (N, ..., 2, 3).
 #pragma once
 
 #include <mipgrad/pyramid.h>

@@ -1,9 +1,12 @@
 #include "common/sample.h"
 
+#include <mipgrad/derivatives.h>
+#include <mipgrad/math/cube.h>
 #include <mipgrad/sample.h>
 
 #include "check.h"
 #include "common/dispatch.h"
+#include "general_sampling.h"
 #include "staging.h"
 
 namespace mipgrad {
@@ -17,7 +20,7 @@ Shape per_sample(const ConstView& uv, std::initializer_list<std::int64_t> tail) 
   return shape;
 }
 
-void check_levels(const ops::Check& check, Levels levels, const ConstView& uv) {
+void check_levels(const ops::Check& check, Levels levels, const ConstView& uv, bool cube) {
   check.in_range("the number of levels", levels.size(), 1, kMaxLevels);
   const ConstView finest = levels[0];
   for (int i = 0; i < levels.size(); ++i) {
@@ -33,11 +36,15 @@ void check_levels(const ops::Check& check, Levels levels, const ConstView& uv) {
         std::max(level.shape[1], level.shape[2]) > kMaxSide) {
       check.fail(name, "a height and width of 1 to 2^29", ops::to_text(level.shape));
     }
+    if (cube && (level.shape[0] % math::kCubeFaces != 0 || level.shape[1] != level.shape[2])) {
+      check.fail(name, "cube faces, (6 N, S, S, C)", ops::to_text(level.shape));
+    }
   }
   check.in_range("channels", finest.shape[3], 0, kMaxSide);
-  if (finest.shape[0] != 1 && finest.shape[0] != uv.shape[0]) {
+  const std::int64_t batch = finest.shape[0] / (cube ? math::kCubeFaces : 1);
+  if (batch != 1 && batch != uv.shape[0]) {
     check.fail("levels", "a batch of 1 or of uv's " + std::to_string(uv.shape[0]),
-               std::to_string(finest.shape[0]));
+               std::to_string(batch));
   }
 }
 
@@ -46,12 +53,15 @@ Shape check_arguments(const ops::Check& check, Levels levels, const SamplePoints
                       const SampleOptions& options) {
   const ConstView& uv = points.uv;
   check.input("uv", uv);
-  if (uv.rank() < 2 || uv.rank() == kMaxRank || uv.shape[-1] != 2) {
-    check.fail("uv", "shape (N, ..., 2) with at most 7 axes", ops::to_text(uv.shape));
+  const bool cube = options.wrap == Wrap::cube;
+  const int dimensions = cube ? 3 : 2;
+  if (uv.rank() < 2 || uv.rank() == kMaxRank || uv.shape[-1] != dimensions) {
+    check.fail("uv", "shape (N, ..., " + std::to_string(dimensions) + ") with at most 7 axes",
+               ops::to_text(uv.shape));
   }
-  if (points.jacobian) check.input("jacobian", *points.jacobian, per_sample(uv, {2, 2}));
+  if (points.jacobian) check.input("jacobian", *points.jacobian, per_sample(uv, {2, dimensions}));
   if (points.lod_bias) check.input("lod_bias", *points.lod_bias, per_sample(uv, {}));
-  check_levels(check, levels, uv);
+  check_levels(check, levels, uv, cube);
   check.in_range("max_anisotropy", options.max_anisotropy, 1, kMaxAnisotropy);
   return per_sample(uv, {levels[0].shape[3]});
 }
@@ -134,14 +144,40 @@ class LevelSums {
   std::vector<View> staged_;
 };
 
+/// The call, if it is one that the tuned kernels leave out.
+std::optional<ops::GeneralSampling> general_call(Levels levels, const SamplePoints& points,
+                                                 std::span<const SampleDirection> directions,
+                                                 const SampleOptions& options) {
+  const bool cube = options.wrap == Wrap::cube;
+  if (!cube && directions.empty()) return std::nullopt;
+  return ops::GeneralSampling{cube ? kernels::Geometry::cube : kernels::Geometry::plane, levels,
+                              points, directions, options};
+}
+
 }  // namespace
 
 void sample(const Context& context, Levels levels, const SamplePoints& points, const View& output,
             const SampleOptions& options) {
+  sample_derivative(context, levels, points, {}, output, options);
+}
+
+void sample_backward(const Context& context, Levels levels, const SamplePoints& points,
+                     const ConstView& grad_output, const SampleGradients& gradients,
+                     const SampleOptions& options) {
+  sample_derivative_backward(context, levels, points, {}, grad_output, gradients, options);
+}
+
+void sample_derivative(const Context& context, Levels levels, const SamplePoints& points,
+                       std::span<const SampleDirection> directions, const View& output,
+                       const SampleOptions& options) {
   const ops::Check check("sample");
   check.output("output", output, check_arguments(check, levels, points, options));
   check.has_dtype("output", output, levels[0].dtype);
+  ops::check_directions(check, points, directions);
   if (output.elements() == 0) return;
+  if (const auto call = general_call(levels, points, directions, options)) {
+    return call->forward(context, output);
+  }
 
   const StagedJob staged(context, levels, points, options);
   const ops::StagedOutput result(context, output, output.dtype);
@@ -149,13 +185,15 @@ void sample(const Context& context, Levels levels, const SamplePoints& points, c
   result.finish(context);
 }
 
-void sample_backward(const Context& context, Levels levels, const SamplePoints& points,
-                     const ConstView& grad_output, const SampleGradients& gradients,
-                     const SampleOptions& options) {
+void sample_derivative_backward(const Context& context, Levels levels, const SamplePoints& points,
+                                std::span<const SampleDirection> directions,
+                                const ConstView& grad_output, const SampleGradients& gradients,
+                                const SampleOptions& options) {
   const ops::Check check("sample_backward");
   check.input("grad_output", grad_output, check_arguments(check, levels, points, options));
   check.has_dtype("grad_output", grad_output, levels[0].dtype);
   check_gradients(check, levels, points, gradients);
+  ops::check_directions(check, points, directions, gradients);
   if (gradients.levels.empty() && !gradients.uv && !gradients.jacobian && !gradients.lod_bias) {
     return;
   }
@@ -166,6 +204,9 @@ void sample_backward(const Context& context, Levels levels, const SamplePoints& 
       if (gradient) clear(context, *gradient);
     }
     return;
+  }
+  if (const auto call = general_call(levels, points, directions, options)) {
+    return call->backward(context, grad_output, gradients);
   }
 
   const DType real = arithmetic_dtype(grad_output.dtype);

@@ -7,8 +7,8 @@ namespace mipgrad {
 /// How a value between texel centres is reconstructed. `bicubic` is Keys' with a = −0.75.
 enum class Filter : std::uint8_t { nearest, bilinear, bicubic };
 
-/// What lies outside the texture.
-enum class Wrap : std::uint8_t { repeat, border, reflection, zeros };
+/// What lies outside the texture. With `cube`, which only sample() takes, it is the next face.
+enum class Wrap : std::uint8_t { repeat, border, reflection, zeros, cube };
 
 /// The area that a sample averages. docs/sampler.md defines each.
 enum class Footprint : std::uint8_t { ellipse, opengl, box };

@@ -108,7 +108,7 @@ MIPGRAD_INLINE void walk_probes(const Plan<Real>& plan, int side, Visit&& visit)
     Real place = -last;
     MIPGRAD_DONT_UNROLL
     do {
-      const Tap<Real> tap = spacing[place];
+      const Tap<Real> tap = spacing[value_of(place)];
       visit(Probe<Real>{u + tap.offset * plan.line.step_u, v + tap.offset * plan.line.step_v,
                         level_weight * tap.weight, level_weight, side, place, sign_x, sign_y});
       place += 2;

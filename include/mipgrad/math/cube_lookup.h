@@ -1,0 +1,168 @@
+// lookup.h for cube maps. Levels are (6 N, S, S, C), and options.wrap is not read.
+// A direction that is zero, infinite or NaN reads nothing.
+#pragma once
+
+#include <mipgrad/math/cube.h>
+#include <mipgrad/math/lookup.h>
+
+namespace mipgrad::math {
+namespace detail {
+
+/// Calls visit(face, share, Plan) for each face that takes part in a lookup.
+template <class T, class Number, class Visit>
+MIPGRAD_INLINE void walk_faces(const PyramidView<T>& cube, const CubeLookup<Number>& at,
+                               SampleOptions options, Visit&& visit) {
+  const Vector3<Number> m = magnitudes(at.direction);
+  const Number length = m.x + m.y + m.z;
+  if (!(length > Number(1e-37) && length < Number(INFINITY))) return;
+  options.wrap = Wrap::cube;
+  const int size = cube.levels[0].width, nearest_axis = face_of(at.direction) / 2;
+  const TextureScale<Number> scale(size, size, cube.scale.last_level + 1);
+  MIPGRAD_DONT_UNROLL
+  for (int k = 0; k < 3; ++k) {
+    // A single tap is OpenGL's and nvdiffrast's trilinear filter, which looks at one face only.
+    if (k > 0 && options.max_anisotropy == 1) break;
+    const int axis = (nearest_axis + k) % 3, face = face_on_axis(at.direction, axis);
+    const Number share =
+        options.max_anisotropy == 1 ? Number(1) : face_share(at.direction, axis, size);
+    if (share > Number(0)) visit(face, share, make_plan(face_lookup(at, face), scale, options));
+  }
+}
+
+/// What one probe reads through dot(level, CubeTexel), with slopes on the plane of `face`.
+template <class Real, class Dot>
+MIPGRAD_INLINE ProbeReading<Real> read_probe(const Probe<Real>& probe, int face, int level,
+                                             int size, Filter filter, Dot& dot) {
+  using Number = Dual<Real, 2>;
+  const FacePoint<Number> point =
+      onto_cube<Number>({face, Number::variable(probe.u, 0), Number::variable(probe.v, 1)});
+  TexelWeight<Real> sum{};
+  walk_cube_texels<Real>({point.face, point.u.value, point.v.value}, size, filter,
+                         [&](CubeTexel texel, const TexelWeight<Real>& weight) {
+                           const Real value = dot(level, texel);
+                           sum.value += weight.value * value;
+                           sum.slope_x += weight.slope_x * value;
+                           sum.slope_y += weight.slope_y * value;
+                         });
+  const Number moved = (point.u * sum.slope_x + point.v * sum.slope_y) * Real(size);
+  return {sum.value, moved.slope[0], moved.slope[1]};
+}
+
+template <class Real>
+MIPGRAD_INLINE Vector3<Dual<Real, 9>> variables(const Vector3<Real>& at, int first) {
+  using Number = Dual<Real, 9>;
+  return {Number::variable(at.x, first), Number::variable(at.y, first + 1),
+          Number::variable(at.z, first + 2)};
+}
+
+}  // namespace detail
+
+/// Calls visit(level, CubeTexel, weight) for each texel read. A texel may come several times.
+template <class T, class Number, class Visit>
+MIPGRAD_INLINE void visit_cube_lookup(const PyramidView<T>& cube, const CubeLookup<Number>& at,
+                                      const SampleOptions& options, Visit visit) {
+  detail::walk_faces(cube, at, options, [&](int face, Number share, const Plan<Number>& plan) {
+    MIPGRAD_DONT_UNROLL
+    for (int side = 0; side < plan.levels(); ++side) {
+      const int level = plan.fine_level + side;
+      walk_probes(plan, side, [&](const Probe<Number>& probe) {
+        const Number probe_weight = share * probe.weight;
+        walk_cube_texels(onto_cube<Number>({face, probe.u, probe.v}), cube.levels[level].width,
+                         options.filter, [&](CubeTexel texel, const TexelWeight<Number>& weight) {
+                           visit(level, texel, probe_weight * weight.value);
+                         });
+      });
+    }
+  });
+}
+
+/// The gradient of the sum of dot(level, CubeTexel) × weight over the texels read.
+template <class T, class Real, class Dot>
+MIPGRAD_INLINE CubeLookup<Real> visit_cube_gradient(const PyramidView<T>& cube,
+                                                    const CubeLookup<Real>& at,
+                                                    const SampleOptions& options, Dot dot) {
+  using Number = Dual<Real, 9>;
+  Number total(0);
+  Real by_bias = 0;
+  detail::walk_faces(cube, at, options, [&](int face, Real share, const Plan<Real>& plan) {
+    if (plan.parts == 0) return;
+    PlanGradient<Real> by_plan;
+    Real value = 0;
+    const bool free_lod = plan.lod_is_free(cube.scale, true);
+    MIPGRAD_DONT_UNROLL
+    for (int side = 0; side < (free_lod ? 2 : plan.levels()); ++side) {
+      const int level = plan.fine_level + side, size = cube.levels[level].width;
+      walk_probes(plan, side, [&](const Probe<Real>& probe) {
+        const auto reading = detail::read_probe(probe, face, level, size, options.filter, dot);
+        by_plan.template add<Slopes::all>(plan, probe, reading, free_lod);
+        value += probe.weight * reading.value;
+      });
+    }
+    const CubeLookup<Number> unknowns{detail::variables(at.direction, 0),
+                                      detail::variables(at.by_x, 3), detail::variables(at.by_y, 6)};
+    const Lookup<Number> flat = face_lookup(unknowns, face);
+    const Jacobian<Number>& j = flat.jacobian;
+    const Jacobian<Real> by_j =
+        jacobian_gradient(face_lookup(at, face).jacobian, by_plan, cube.scale, options);
+    total = total + (flat.u * by_plan.u + flat.v * by_plan.v + j.du_dx * by_j.du_dx +
+                     j.dv_dx * by_j.dv_dx + j.du_dy * by_j.du_dy + j.dv_dy * by_j.dv_dy) *
+                        share;
+    if (share < 1) {
+      total = total + face_share(unknowns.direction, face / 2, cube.levels[0].width) * value;
+    }
+    by_bias += share * by_plan.line.lod;
+  });
+  const Real* s = total.slope;
+  return {{s[0], s[1], s[2]}, {s[3], s[4], s[5]}, {s[6], s[7], s[8]}, by_bias};
+}
+
+/// Where a texel of cube `image` begins.
+template <class T>
+MIPGRAD_INLINE T* cube_texel(const Level<T>& level, std::int64_t image, CubeTexel texel) {
+  return level.at(kCubeFaces * image + texel.face).texel(texel.column, texel.row);
+}
+
+/// The first `Channels` channels of one sample of cube `image`.
+template <int Channels, class T>
+MIPGRAD_INLINE Values<RealOf<T>, Channels> cube_lookup(const PyramidView<T>& cube,
+                                                       const CubeLookup<RealOf<T>>& at,
+                                                       const SampleOptions& options = {},
+                                                       std::int64_t image = 0) {
+  Values<RealOf<T>, Channels> sum{};
+  visit_cube_lookup(cube, at, options, [&](int i, CubeTexel where, RealOf<T> weight) {
+    const T* texel = cube_texel(cube.levels[i], image, where);
+    const std::int64_t stride = cube.levels[i].channel_stride;
+    for (int c = 0; c < Channels; ++c) sum[c] += weight * widen(texel[c * stride]);
+  });
+  return sum;
+}
+
+/// Adds one sample's share to the levels' gradient, atomically.
+template <int Channels, class Real>
+MIPGRAD_INLINE void scatter_cube_lookup(const PyramidView<Real>& grad_levels,
+                                        const CubeLookup<Real>& at,
+                                        const Values<Real, Channels>& grad_output,
+                                        const SampleOptions& options = {}, std::int64_t image = 0) {
+  visit_cube_lookup(grad_levels, at, options, [&](int i, CubeTexel where, Real weight) {
+    Real* texel = cube_texel(grad_levels.levels[i], image, where);
+    const std::int64_t stride = grad_levels.levels[i].channel_stride;
+    for (int c = 0; c < Channels; ++c) atomic_add(texel + c * stride, weight * grad_output[c]);
+  });
+}
+
+/// The gradients of one sample's direction, its derivatives and the bias.
+template <int Channels, class T>
+MIPGRAD_INLINE CubeLookup<RealOf<T>> cube_lookup_gradient(
+    const PyramidView<T>& cube, const CubeLookup<RealOf<T>>& at,
+    const Values<RealOf<T>, Channels>& grad_output, const SampleOptions& options = {},
+    std::int64_t image = 0) {
+  return visit_cube_gradient(cube, at, options, [&](int i, CubeTexel where) {
+    const T* texel = cube_texel(cube.levels[i], image, where);
+    const std::int64_t stride = cube.levels[i].channel_stride;
+    RealOf<T> sum = 0;
+    for (int c = 0; c < Channels; ++c) sum += grad_output[c] * widen(texel[c * stride]);
+    return sum;
+  });
+}
+
+}  // namespace mipgrad::math

@@ -1,0 +1,156 @@
+#include "general_sampling.h"
+
+#include <mipgrad/math/cube.h>
+
+#include <algorithm>
+
+#include "staging.h"
+
+namespace mipgrad::ops {
+namespace {
+
+/// The same dense memory with a volume's planes along the batch axis.
+template <class Void>
+BasicView<Void> as_slices(Void* data, DType dtype, const Shape& shape) {
+  const std::int64_t slices = shape.rank() == 5 ? shape[0] * shape[1] : shape[0];
+  return {data, dtype, {slices, shape[-3], shape[-2], shape[-1]}};
+}
+
+/// A job, and the scratch memory that it points into.
+class StagedCall {
+ public:
+  StagedCall(const Context& context, const GeneralSampling& call)
+      : context_(context), call_(call), real_(arithmetic_dtype(call.levels[0].dtype)) {
+    for (int i = 0; i < call.levels.size(); ++i) {
+      const ConstView level = call.levels[i];
+      const bool usable = level.dtype == real_ && level.rank() == 4;
+      levels_.push_back(usable ? level : as_slices(dense(level), real_, level.shape));
+    }
+  }
+
+  DType real() const { return real_; }
+
+  const void* dense(const std::optional<ConstView>& view) {
+    return inputs_.emplace_back(context_, view, real_).data();
+  }
+
+  kernels::GeneralJob job() {
+    const SamplePoints& points = call_.points;
+    const Shape finest = call_.levels[0].shape;
+    const auto slices =
+        static_cast<int>(call_.geometry == kernels::Geometry::cube ? math::kCubeFaces
+                         : finest.rank() == 5                      ? finest[1]
+                                                                   : 1);
+    const auto dimensions = static_cast<int>(points.uv.shape[-1]);
+    const std::int64_t images = levels_[0].shape[0] / slices;
+    kernels::GeneralJob job{call_.geometry,
+                            levels_,
+                            slices,
+                            dimensions,
+                            images,
+                            points.uv.elements() / dimensions / images,
+                            call_.options,
+                            call_.align_corners,
+                            {{dense(points.uv), dense(points.jacobian), dense(points.lod_bias)}},
+                            {},
+                            0};
+    for (const SampleDirection& d : call_.directions) {
+      job.directions[job.order++] = {{dense(d.uv), dense(d.jacobian), dense(d.lod_bias)}};
+    }
+    if (!points.jacobian) {
+      job.options = {.filter = job.options.filter, .wrap = job.options.wrap, .max_anisotropy = 1};
+    }
+    return job;
+  }
+
+ private:
+  const Context& context_;
+  const GeneralSampling& call_;
+  DType real_;
+  std::vector<ConstView> levels_;
+  std::vector<StagedInput> inputs_;
+};
+
+/// Each CPU task sums into levels of its own. More of them are worth clearing and adding up only
+/// while that costs less than the samples do. The thread count has no say, so results repeat.
+int count_copies(const Context& context, std::int64_t output_elements, std::int64_t sum_elements) {
+  constexpr std::int64_t kMostCopies = 16, kMostElements = 64 << 20, kSampleCost = 16;
+  constexpr std::int64_t kLeastPerTask = 1024;
+  if (context.is_cuda() || sum_elements == 0) return 1;
+  const std::int64_t affordable = std::min(kSampleCost * output_elements, kMostElements);
+  const std::int64_t copies = std::min(affordable / sum_elements, output_elements / kLeastPerTask);
+  return static_cast<int>(std::clamp<std::int64_t>(copies, 1, kMostCopies));
+}
+
+}  // namespace
+
+void GeneralSampling::forward(const Context& context, const View& output) const {
+  StagedCall staged(context, *this);
+  const StagedOutput result(context, output, staged.real());
+  if (directions.empty()) {
+    kernels::sample_cube(context, staged.job(), result.data());
+  } else {
+    kernels::sample_derivative(context, staged.job(), result.data(), nullptr);
+  }
+  result.finish(context);
+}
+
+void GeneralSampling::backward(const Context& context, const ConstView& grad_output,
+                               const SampleGradients& gradients) const {
+  StagedCall staged(context, *this);
+  const DType real = staged.real();
+  const StagedOutput uv(context, gradients.uv, real, 1, gradients.write);
+  const StagedOutput jacobian(context, gradients.jacobian, real, 1, gradients.write);
+  const StagedOutput lod_bias(context, gradients.lod_bias, real, 1, gradients.write);
+
+  std::int64_t total = 0;
+  for (const View& level : gradients.levels) total += level.elements();
+  const int copies = count_copies(context, grad_output.elements(), total);
+  const Tensor sums(context, real, {copies, total});
+  clear(context, sums);
+  std::vector<View> level_sums;
+  std::int64_t offset = 0;
+  for (const View& level : gradients.levels) {
+    level_sums.push_back(as_slices(sums.view().sliced(1, offset, 0).data, real, level.shape));
+    offset += level.elements();
+  }
+
+  const kernels::GeneralGradientJob job{staged.dense(grad_output),
+                                        {{uv.data(), jacobian.data(), lod_bias.data()}},
+                                        level_sums,
+                                        copies,
+                                        total};
+  if (directions.empty()) {
+    kernels::sample_cube_backward(context, staged.job(), job);
+  } else {
+    kernels::sample_derivative(context, staged.job(), nullptr, &job);
+  }
+
+  for (int i = 1; i < copies; ++i) {
+    copy(context, sums.view().sliced(0, i, 1), sums.view().sliced(0, 0, 1), Write::accumulate);
+  }
+  for (std::size_t i = 0; i < level_sums.size(); ++i) {
+    const View& target = gradients.levels[i];
+    copy(context, View(level_sums[i].data, real, target.shape), target, gradients.write);
+  }
+  for (const StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
+}
+
+void check_directions(const Check& check, const SamplePoints& points,
+                      std::span<const SampleDirection> directions,
+                      const SampleGradients& gradients) {
+  const bool of_coordinates = gradients.uv || gradients.jacobian || gradients.lod_bias;
+  check.in_range("the number of directions", directions.size(), 0, of_coordinates ? 1 : 2);
+  const auto matches = [&](const std::optional<ConstView>& part,
+                           const std::optional<ConstView>& input) {
+    if (part && !input) check.fail("directions", "no part for a missing input", "a view");
+    if (part) check.input("directions", *part, input->shape);
+  };
+  for (const SampleDirection& direction : directions) {
+    matches(direction.uv, points.uv);
+    matches(direction.jacobian, points.jacobian);
+    matches(direction.lod_bias, points.lod_bias);
+  }
+}
+
+}  // namespace mipgrad::ops
