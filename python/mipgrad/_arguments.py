@@ -39,11 +39,13 @@ class Check:
     def array(self, backend: Backend, argument: str, value: Any, ranks: Sequence[int]) -> None:
         if not isinstance(value, backend.array_type):
             self.wrong_type(argument, f"{backend.array_name} like the other arguments", value)
-        if len(value.shape) not in ranks:
+        if value.ndim not in ranks:
             counts = " or ".join(map(str, ranks))
             self.fail(argument, f"{counts} axes", f"shape {tuple(value.shape)}")
 
     def whole(self, argument: str, value: Any, least: int = -_INT_LIMIT) -> int:
+        if type(value) is int and least <= value < _INT_LIMIT:
+            return value
         # Symbolic sizes, which have a node, must stay symbolic.
         if not isinstance(value, int) and not hasattr(value, "node"):
             if not hasattr(value, "__index__"):
@@ -54,6 +56,11 @@ class Check:
         if value >= _INT_LIMIT:
             self.fail(argument, f"less than {_INT_LIMIT}", value)
         return value  # type: ignore[no-any-return]
+
+    def text(self, argument: str, value: object) -> str:
+        if not isinstance(value, str):
+            self.wrong_type(argument, "a string", value)
+        return value
 
     def per_axis(self, argument: str, value: Any, axes: int) -> list[Any]:
         """One value for all axes, or a sequence of one for each."""

@@ -102,9 +102,9 @@ def sample(
     options = (
         0,
         build_levels,
-        footprint,
-        filter,
-        wrap,
+        check.text("footprint", footprint),
+        check.text("filter", filter),
+        check.text("wrap", wrap),
         check.whole("max_anisotropy", max_anisotropy),
         bool(force_max_taps),
         bool(clip_footprint),

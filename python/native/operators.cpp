@@ -72,26 +72,34 @@ GridSampleOptions warp_options(const Call& call, std::string_view mode,
       align_corners};
 }
 
-/// The inputs are the grid and the image.
-void warp(const Context& context, const Arrays& inputs, const Arrays& outputs, int, bool,
+std::vector<ConstView> grid_directions(const Call& call, const Arrays& inputs, int order) {
+  std::vector<ConstView> directions;
+  for (int i = 0; i < order; ++i) directions.emplace_back(call.view("direction", inputs.at(2 + i)));
+  return directions;
+}
+
+/// The inputs are the grid, the image and any directions.
+void warp(const Context& context, const Arrays& inputs, const Arrays& outputs, int order, bool,
           std::string_view mode, std::string_view padding_mode, bool align_corners) {
   const Call call("grid_sample", context);
   const View grid = call.view("grid", inputs.at(0)), input = call.view("input", inputs.at(1));
-  grid_sample(context, input, grid, call.view("output", outputs.at(0)),
-              warp_options(call, mode, padding_mode, align_corners));
+  grid_sample_derivative(context, input, grid, grid_directions(call, inputs, order),
+                         call.view("output", outputs.at(0)),
+                         warp_options(call, mode, padding_mode, align_corners));
 }
 
 /// The inputs are the forward's and then the output's gradient.
 void warp_backward(const Context& context, const Arrays& inputs, const Arrays& outputs,
-                   const std::vector<bool>& wanted, int, bool, std::string_view mode,
+                   const std::vector<bool>& wanted, int order, bool, std::string_view mode,
                    std::string_view padding_mode, bool align_corners) {
   const Call call("grid_sample", context);
   const View grid = call.view("grid", inputs.at(0)), input = call.view("input", inputs.at(1));
   const Arrays targets = spread(outputs, wanted);
   const GridSampleGradients gradients{call.optional_view("input", targets.at(1)),
                                       call.optional_view("grid", targets.at(0))};
-  grid_sample_backward(context, input, grid, call.view("gradient", inputs.back()), gradients,
-                       warp_options(call, mode, padding_mode, align_corners));
+  grid_sample_derivative_backward(context, input, grid, grid_directions(call, inputs, order),
+                                  call.view("gradient", inputs.back()), gradients,
+                                  warp_options(call, mode, padding_mode, align_corners));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The pyramid and the sampler.
-#include <mipgrad/sample.h>
+#include <mipgrad/derivatives.h>
 
 #include <algorithm>
 
@@ -67,69 +67,87 @@ class LevelList {
 
 constexpr int kCoordinates = 3;
 
-SamplePoints points_from(const Call& call, const Arrays& inputs) {
-  return {call.view("uv", inputs.at(0)), call.optional_view("jacobian", inputs.at(1)),
-          call.optional_view("lod_bias", inputs.at(2))};
-}
+/// A call's inputs: uv, jacobian and lod_bias, the levels, and three more for each direction.
+struct SampleInputs {
+  SamplePoints points;
+  Views levels;
+  std::vector<SampleDirection> directions;
+
+  SampleInputs(const Call& call, std::span<const std::optional<Array>> inputs, int order) {
+    if (order < 0 || std::ssize(inputs) <= kCoordinates * (std::int64_t{order} + 1)) {
+      throw InvalidArgument("sample: inputs: too few");
+    }
+    points = {call.view("uv", inputs[0]), call.optional_view("jacobian", inputs[1]),
+              call.optional_view("lod_bias", inputs[2])};
+    std::size_t next = inputs.size() - kCoordinates * order;
+    levels = level_views(call, inputs.subspan(kCoordinates, next - kCoordinates));
+    for (; next < inputs.size(); next += kCoordinates) {
+      directions.push_back({call.optional_view("uv", inputs[next]),
+                            call.optional_view("jacobian", inputs[next + 1]),
+                            call.optional_view("lod_bias", inputs[next + 2])});
+    }
+  }
+};
 
 SampleOptions options_from(const Call& call, std::string_view footprint, std::string_view filter,
                            std::string_view wrap, int max_anisotropy, bool force_max_taps,
                            bool clip_footprint) {
   return {call.choice<Footprint>("footprint", footprint, {"ellipse", "opengl", "box"}),
           call.filter("filter", filter),
-          call.choice<Wrap>("wrap", wrap, {"repeat", "border", "reflection", "zeros"}),
+          call.choice<Wrap>("wrap", wrap, {"repeat", "border", "reflection", "zeros", "cube"}),
           max_anisotropy,
           force_max_taps,
           clip_footprint};
 }
 
-/// The inputs are uv, jacobian, lod_bias and the levels.
-void sample_forward(const Context& context, const Arrays& inputs, const Arrays& outputs, int,
+void sample_forward(const Context& context, const Arrays& inputs, const Arrays& outputs, int order,
                     bool build_levels, std::string_view footprint, std::string_view filter,
                     std::string_view wrap, int max_anisotropy, bool force_max_taps,
                     bool clip_footprint) {
   const Call call("sample", context);
   const SampleOptions options =
       options_from(call, footprint, filter, wrap, max_anisotropy, force_max_taps, clip_footprint);
-  const SamplePoints points = points_from(call, inputs);
-  const LevelList levels(context, level_views(call, std::span(inputs).subspan(kCoordinates)),
-                         build_levels);
+  const SampleInputs given(call, inputs, order);
+  const LevelList levels(context, given.levels, build_levels);
   levels.build(context);
-  sample(context, levels.views(), points, call.view("output", outputs.at(0)), options);
+  sample_derivative(context, levels.views(), given.points, given.directions,
+                    call.view("output", outputs.at(0)), options);
 }
 
 /// The inputs are the forward's and then the output's gradient.
 void sample_gradients(const Context& context, const Arrays& inputs, const Arrays& outputs,
-                      const std::vector<bool>& wanted, int, bool build_levels,
+                      const std::vector<bool>& wanted, int order, bool build_levels,
                       std::string_view footprint, std::string_view filter, std::string_view wrap,
                       int max_anisotropy, bool force_max_taps, bool clip_footprint) {
   const Call call("sample", context);
   const SampleOptions options =
       options_from(call, footprint, filter, wrap, max_anisotropy, force_max_taps, clip_footprint);
-  const SamplePoints points = points_from(call, inputs);
-  const Views given =
-      level_views(call, std::span(inputs).subspan(kCoordinates, wanted.size() - kCoordinates));
+  const View grad_output = call.view("gradient", inputs.at(inputs.size() - 1));
+  const SampleInputs given(call, std::span(inputs).first(inputs.size() - 1), order);
   const Arrays targets = spread(outputs, wanted);
+  SampleGradients gradients{{},
+                            call.optional_view("uv", targets.at(0)),
+                            call.optional_view("jacobian", targets.at(1)),
+                            call.optional_view("lod_bias", targets.at(2))};
 
   // Building the levels again costs less than keeping them. Only these gradients read texels.
-  const LevelList levels(context, given, build_levels);
-  if (targets[0] || targets[1] || targets[2]) levels.build(context);
+  const LevelList levels(context, given.levels, build_levels);
+  if (gradients.uv || gradients.jacobian || gradients.lod_bias) levels.build(context);
 
+  // The core takes a gradient for every level or for none.
   Views grad_given;
   std::vector<Tensor> unwanted;
   if (std::find(wanted.begin() + kCoordinates, wanted.end(), true) != wanted.end()) {
-    for (std::size_t i = 0; i < given.size(); ++i) {
-      const auto& target = targets[kCoordinates + i];
+    for (const View& level : given.levels) {
+      const auto& target = targets.at(kCoordinates + grad_given.size());
       grad_given.push_back(target ? call.view("texture", target)
-                                  : unwanted.emplace_back(context, given[i].dtype, given[i].shape));
+                                  : unwanted.emplace_back(context, level.dtype, level.shape));
     }
   }
   const LevelList grad_levels(context, grad_given, build_levels && !grad_given.empty());
-  const SampleGradients gradients{grad_levels.views(), call.optional_view("uv", targets[0]),
-                                  call.optional_view("jacobian", targets[1]),
-                                  call.optional_view("lod_bias", targets[2])};
-  sample_backward(context, levels.views(), points, call.view("gradient", inputs.back()), gradients,
-                  options);
+  gradients.levels = grad_levels.views();
+  sample_derivative_backward(context, levels.views(), given.points, given.directions, grad_output,
+                             gradients, options);
   grad_levels.fold_into_first(context);
 }
 

@@ -25,6 +25,10 @@ class Backend(ABC):
         """The operation's outputs. The first input is never None."""
 
     @abstractmethod
+    def context(self, array: Any) -> Context:
+        """Where work on the array runs now."""
+
+    @abstractmethod
     def empty(
         self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
     ) -> Any:

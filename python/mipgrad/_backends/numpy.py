@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mipgrad._backends.base import Backend, cpu_context
+from mipgrad._native import Context
 
 if TYPE_CHECKING:
     from mipgrad._operations.base import Arrays, Operation, Options
@@ -21,8 +22,11 @@ class NumPy(Backend):
         # Copies only what DLPack can't describe: foreign byte order and unaligned memory.
         inputs = [a if a is None else np.require(a, a.dtype.newbyteorder("="), "A") for a in inputs]
         outputs = operation.allocate(self, inputs, options)
-        operation.compute(cpu_context(0), inputs, outputs, *options)
+        operation.compute(self.context(inputs[0]), inputs, outputs, *options)
         return outputs
+
+    def context(self, array: Any) -> Context:
+        return cpu_context(0)
 
     def empty(
         self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
-from torch.utils.dlpack import to_dlpack
+from torch.utils import dlpack
 
 from mipgrad._backends.base import Backend, cpu_context, cuda_context
 from mipgrad._native import Context, Error, OutOfDeviceMemory
@@ -26,17 +26,13 @@ if TYPE_CHECKING:
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
+to_dlpack = dlpack.to_dlpack  # type: ignore[attr-defined]
 _is_compiling = torch.compiler.is_compiling
 _is_transformed = torch._C._are_functorch_transforms_active
 _dispatch_modes = torch._C._len_torch_dispatch_stack
-
-
-def context_of(tensor: Tensor) -> Context:
-    """The tensor's device, with PyTorch's current stream or thread count."""
-    if tensor.is_cuda:
-        index = tensor.get_device()
-        return cuda_context(index).on_stream(torch._C._cuda_getCurrentRawStream(index))
-    return cpu_context(torch.get_num_threads())
+_is_grad_enabled = torch.is_grad_enabled
+_any_requires_grad = torch._C._any_requires_grad
+_thread_count = torch.get_num_threads
 
 
 class PyTorch(Backend):
@@ -71,35 +67,40 @@ class PyTorch(Backend):
             return _dispatch(operation, inputs, options)
         if _is_transformed():
             return _TransformedNode.apply(_Call(self, operation, options), *inputs)  # type: ignore[no-any-return]
-        if _dispatch_modes() or not _are_plain(inputs):
+        if _dispatch_modes():
             return _dispatch(operation, inputs, options)
+        for tensor in inputs:
+            if tensor is not None and (type(tensor) not in _PLAIN_TYPES or tensor.is_meta):
+                return _dispatch(operation, inputs, options)
         if _is_differentiated(inputs):
             return _apply_node((self, operation, options, self._compute), *inputs)
         return self._compute(operation, inputs, options)
 
     def _compute(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
         outputs = operation.allocate(self, inputs, options)
-        first = outputs[0]
-        if operation.scatters and first.is_cuda:
-            _alert_not_deterministic(operation)
-        try:
-            operation.compute(context_of(first), _export(inputs), _export(outputs), *options)
-        except OutOfDeviceMemory:
-            torch.cuda.empty_cache()  # PyTorch may be holding on to what our scratch memory needs.
-            operation.compute(context_of(first), _export(inputs), _export(outputs), *options)
+        context = self.context(outputs[0])
+        if outputs[0].is_cuda:
+            _compute_on_cuda(operation, context, inputs, outputs, options)
+        else:
+            operation.compute(context, _export(inputs), [*map(to_dlpack, outputs)], *options)
         return outputs
+
+    def context(self, array: Any) -> Context:
+        if not array.is_cuda:
+            return cpu_context(_thread_count())
+        index = array.get_device()
+        return cuda_context(index).on_stream(torch._C._cuda_getCurrentRawStream(index))
 
     def empty(
         self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
     ) -> Any:
         if not channels_last and not indices:
-            return like.new_empty(shape)
+            return like.new_empty(*shape)
         layout = _CHANNELS_LAST[len(shape)] if channels_last else torch.contiguous_format
         dtype = torch.int64 if indices else like.dtype
         return torch.empty(shape, dtype=dtype, device=like.device, memory_format=layout)
 
-    def empty_like(self, like: Any) -> Any:
-        return torch.empty_like(like)
+    empty_like = staticmethod(torch.empty_like)  # type: ignore[assignment]
 
     def scalar(self, like: Any, value: float) -> Any:
         return like.new_full((), value)
@@ -125,23 +126,36 @@ class PyTorch(Backend):
 
 
 def _export(tensors: Arrays) -> list[Any]:
-    return [None if tensor is None else to_dlpack(tensor) for tensor in tensors]
+    """DLPack knows nothing of PyTorch's lazy negation and zeros, so those are written out."""
+    capsules: list[Any] = []
+    for tensor in tensors:
+        if tensor is not None:
+            lazy = tensor.is_neg() or tensor._is_zerotensor()
+            tensor = to_dlpack(tensor.clone() if lazy else tensor)
+        capsules.append(tensor)
+    return capsules
 
 
-def _are_plain(tensors: Arrays) -> bool:
-    """Whether each tensor's values are simply what its memory holds."""
-    for t in tensors:
-        if t is not None and (
-            type(t) not in _PLAIN_TYPES or t.is_meta or t.is_neg() or t._is_zerotensor()
-        ):
-            return False
-    return True
+def _compute_on_cuda(
+    operation: Operation, context: Context, inputs: Arrays, outputs: Arrays, options: Options
+) -> None:
+    if operation.scatters and torch.are_deterministic_algorithms_enabled():
+        message = (
+            f"mipgrad's {operation.name} sums in no fixed order on CUDA, "
+            "but torch.use_deterministic_algorithms(True) is set"
+        )
+        if not torch.is_deterministic_algorithms_warn_only_enabled():
+            raise Error(message)
+        warnings.warn(message, stacklevel=2)
+    try:
+        operation.compute(context, _export(inputs), _export(outputs), *options)
+    except OutOfDeviceMemory:
+        torch.cuda.empty_cache()  # PyTorch may be holding on to what our scratch memory needs.
+        operation.compute(context, _export(inputs), _export(outputs), *options)
 
 
 def _is_differentiated(tensors: Arrays) -> bool:
-    return forward_ad._current_level >= 0 or (
-        torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)  # type: ignore[attr-defined]
-    )
+    return forward_ad._current_level >= 0 or (_is_grad_enabled() and _any_requires_grad(*tensors))
 
 
 def _dispatch(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
@@ -151,17 +165,6 @@ def _dispatch(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
 def _below_autograd(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
     with torch._C._AutoDispatchBelowAutograd():
         return _dispatch(operation, inputs, options)
-
-
-def _alert_not_deterministic(operation: Operation) -> None:
-    if torch.are_deterministic_algorithms_enabled():
-        message = (
-            f"mipgrad's {operation.name} sums in no fixed order on CUDA, "
-            "but torch.use_deterministic_algorithms(True) is set"
-        )
-        if not torch.is_deterministic_algorithms_warn_only_enabled():
-            raise Error(message)
-        warnings.warn(message, stacklevel=2)
 
 
 def _remember(ctx: Any, call: Any, inputs: Arrays, outputs: Arrays) -> None:
@@ -221,7 +224,7 @@ class _TransformedNode(_Node):
     """The same under torch.func, whose form of a Function is slower to call."""
 
     @staticmethod
-    def forward(call: _Call, *inputs: Tensor | None) -> tuple[Tensor, ...]:  # type: ignore[override]
+    def forward(call: _Call, *inputs: Tensor | None) -> tuple[Tensor, ...]:
         return tuple(call.run(inputs))
 
     @staticmethod

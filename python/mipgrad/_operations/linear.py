@@ -78,15 +78,17 @@ def _finest_level(backend: Backend, inputs: Arrays, options: Options) -> Arrays:
     return (backend.empty(like, (like.shape[0], *options[0], like.shape[3])),)
 
 
-PYRAMID = _with_adjoint("pyramid", "SymInt[] size, int levels", _coarser_levels, _finest_level)
-INTERPOLATE = _with_adjoint(
+PYRAMID: Linear = _with_adjoint(
+    "pyramid", "SymInt[] size, int levels", _coarser_levels, _finest_level
+)
+INTERPOLATE: Linear = _with_adjoint(
     "interpolate",
     f"{PLANE_SCHEMA}, str mode, bool align_corners, bool antialias, int align_mode, "
     "float[] scale_factors",
     output_planes,
     input_planes,
 )
-AVG_POOL = _with_adjoint(
+AVG_POOL: Linear = _with_adjoint(
     "avg_pool2d",
     f"{PLANE_SCHEMA}, {WINDOW_SCHEMA}, bool ceil_mode, bool count_include_pad, "
     "int? divisor_override",

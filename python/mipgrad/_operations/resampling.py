@@ -12,6 +12,7 @@ number of directions, and the backward has a mask of the gradients wanted before
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 from mipgrad._backends import Backend
@@ -138,7 +139,7 @@ class ResamplingBackward(Operation):
         self.forward = forward
 
     def allocate(self, backend: Backend, inputs: Arrays, options: Options) -> Arrays:
-        return [backend.empty_like(a) for a, want in zip(inputs, options[0], strict=False) if want]
+        return [*map(backend.empty_like, compress(inputs, options[0]))]
 
     def pull_back(
         self,

@@ -51,9 +51,11 @@ def mipmap_grid_sample(
     if backend.autocast_device(grid):
         input = [backend.widened(level) for level in input]
     options: dict[str, Any] = {"filter": mode, "wrap": padding_mode}
+    levels: list[Tensor] = [level.permute(0, 2, 3, 1) for level in input]
+    uv: Tensor = (backend.widened(grid) + 1) * 0.5
     output = sample(
-        [level.permute(0, 2, 3, 1) for level in input],
-        (backend.widened(grid) + 1) * 0.5,
+        levels,
+        uv,
         vt_dxdy_img,
         footprint="opengl",
         max_anisotropy=max_aniso,

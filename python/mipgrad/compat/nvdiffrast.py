@@ -70,7 +70,7 @@ def texture(
         _CHECK.fail("uv_da, mip_level_bias", f"at least one in mode '{filter_mode}'", "neither")
     if filter_mode == "nearest":
         centres = uv if wrap == "cube" else _texel_centres(backend.widened(uv), tex)
-        return sample(tex, centres.detach(), filter="nearest", wrap=wrap)
+        return sample(tex, centres, filter="nearest", wrap=wrap)
     if filter_mode == "linear" or not has_level:
         return sample(tex, uv, wrap=wrap)
 
