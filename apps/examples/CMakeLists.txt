@@ -1,0 +1,15 @@
+# The Python examples run with the Python tests.
+enable_testing()
+
+add_executable(example_ray_tracer ray_tracer.cpp)
+mipgrad_set_flags(example_ray_tracer)
+target_link_libraries(example_ray_tracer PRIVATE mipgrad::mipgrad)
+add_test(NAME example.ray_tracer COMMAND example_ray_tracer ray_tracer.ppm)
+
+if(MIPGRAD_WITH_CUDA)
+  add_executable(example_cuda_kernel cuda_kernel.cu)
+  mipgrad_set_flags(example_cuda_kernel)
+  target_link_libraries(example_cuda_kernel PRIVATE mipgrad::mipgrad)
+  add_test(NAME example.cuda_kernel COMMAND example_cuda_kernel)
+  set_tests_properties(example.cuda_kernel PROPERTIES SKIP_REGULAR_EXPRESSION "no CUDA device")
+endif()
