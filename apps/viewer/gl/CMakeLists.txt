@@ -1,0 +1,15 @@
+# Lets `target` include NAME.inc, a string literal that holds the shader NAME.
+function(mipgrad_embed_shaders target)
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path FILENAME name)
+    file(READ ${path} text)
+    file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "R\"glsl(@text@)glsl\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
+
+find_package(glm REQUIRED)
+mipgrad_add_library(gl objects.cpp)
+target_link_libraries(mipgrad_gl PUBLIC mipgrad::mipgrad PkgConfig::epoxy glm::glm)
+mipgrad_embed_shaders(mipgrad_gl ${PROJECT_SOURCE_DIR}/shaders/mipgrad.glsl)

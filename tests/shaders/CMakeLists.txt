@@ -1,0 +1,5 @@
+if(TARGET mipgrad::gl)
+  mipgrad_add_tests(shaders mipgrad::gl)
+else()
+  message(STATUS "mipgrad: the GLSL tests are skipped, since they need the viewer's libepoxy")
+endif()
