@@ -43,7 +43,9 @@ MIPGRAD_INLINE Vector3<Number> from_face(int face, const Vector3<Number>& f) {
 
 template <class Number>
 MIPGRAD_INLINE Vector3<Number> magnitudes(const Vector3<Number>& d) {
-  return {max(d.x, -d.x), max(d.y, -d.y), max(d.z, -d.z)};
+  // Not max(x, −x): for sm_90, ptxas 13.0 drops the minus from an int's max(max(x, −x), y).
+  const Number zero(0);
+  return {d.x < zero ? -d.x : d.x, d.y < zero ? -d.y : d.y, d.z < zero ? -d.z : d.z};
 }
 
 /// Of the two faces across `axis`, the one that `d` leans towards.
@@ -126,8 +128,8 @@ MIPGRAD_INLINE CubeTexel over_edge(CubeTexel texel, int size) {
 /// faces agree along their edges. On the diagonal they come to that same mean.
 template <class Real, class Visit>
 MIPGRAD_INLINE void resolve_texel(CubeTexel texel, int size, Visit&& visit) {
-  const int past_x = max(-texel.column, texel.column - size + 1);
-  const int past_y = max(-texel.row, texel.row - size + 1);
+  const int past_x = texel.column < 0 ? -texel.column : texel.column - size + 1;
+  const int past_y = texel.row < 0 ? -texel.row : texel.row - size + 1;
   const int terms = min(past_x, past_y) <= 0 ? 1 : past_x == past_y ? 3 : 6;
   // `depth` texels beyond the edge that `index` lies past, or as many inside it.
   const auto mirrored = [size](int index, int depth, bool beyond) {
