@@ -22,8 +22,14 @@ struct Vector {
   double dot(const Vector& b) const { return x * b.x + y * b.y + z * b.z; }
 };
 
-/// Where the ray through a point of the image meets the floor, if it does.
-std::optional<Vector> trace(double x, double y) {
+struct Path {
+  std::optional<Vector> floor;  ///< Where it ends, unless that is the sky.
+  float reflectance = 1;
+};
+
+/// Follows the ray through a point of the image.
+Path trace(double x, double y) {
+  Path path;
   Vector origin{0, 1.3, 0}, ray{(x - kWidth / 2.0) / kHeight, 0.35 - y / kHeight, 1};
   ray = ray * (1 / std::sqrt(ray.dot(ray)));
   const Vector from_ball = origin + Vector{0.8, 1, 5} * -1;
@@ -32,9 +38,10 @@ std::optional<Vector> trace(double x, double y) {
     const Vector step = ray * (-along - std::sqrt(depth2)), normal = from_ball + step;
     origin = origin + step;
     ray = ray + normal * (-2 * ray.dot(normal));
+    path.reflectance = 0.5F;
   }
-  if (ray.y >= 0) return std::nullopt;
-  return origin + ray * (-origin.y / ray.y);
+  if (ray.y < 0) path.floor = origin + ray * (-origin.y / ray.y);
+  return path;
 }
 
 mipgrad::Pyramid chequers(const mipgrad::Context& context) {
@@ -55,7 +62,8 @@ void render(std::ostream& ppm) {
     constexpr double kStep = 1e-4;
     const int column = i % kWidth, row = i / kWidth;
     const double x = column + 0.5, y = row + 0.5;
-    const auto hit = trace(x, y), right = trace(x + kStep, y), below = trace(x, y + kStep);
+    const auto [hit, reflectance] = trace(x, y);
+    const auto right = trace(x + kStep, y).floor, below = trace(x, y + kStep).floor;
     mipgrad::math::Values<float, 3> colour{0.35F, 0.55F, 0.9F};
     if (hit && right && below) {
       const auto slope = [](double a, double b) { return static_cast<float>((a - b) / kStep / 4); };
@@ -66,7 +74,7 @@ void render(std::ostream& ppm) {
                                slope(below->x, hit->x), slope(below->z, hit->z)}});
     }
     for (const float linear : colour.values) {
-      ppm.put(static_cast<char>(std::lround(255 * std::pow(linear, 1 / 2.2F))));
+      ppm.put(static_cast<char>(std::lround(255 * std::pow(reflectance * linear, 1 / 2.2F))));
     }
   }
 }

@@ -23,6 +23,10 @@ def pyramid(texture: Array, levels: int | None = None) -> list[Array]:
         texture: (N, H, W, C), or a cube map, (N, 6, S, S, C).
         levels: The most levels to return. By default they go down to 1 × 1.
     """
+    return _pyramid(texture, levels)
+
+
+def _pyramid(texture: Any, levels: int | None) -> list[Any]:
     backend = _PYRAMID.backend("texture", texture)
     _PYRAMID.array(backend, "texture", texture, (4, 5))
     shape = texture.shape
@@ -33,7 +37,7 @@ def pyramid(texture: Array, levels: int | None = None) -> list[Array]:
         return [texture]
     if len(shape) == 4:
         return [texture, *backend.run(PYRAMID, (texture,), (shape[1:3], count))]
-    faces = pyramid(_stack_faces(_PYRAMID, texture), count)[1:]
+    faces = _pyramid(_stack_faces(_PYRAMID, texture), count)[1:]
     return [texture, *(level.reshape((*shape[:2], *level.shape[1:])) for level in faces)]
 
 

@@ -178,7 +178,7 @@ def avg_pool2d(
     check = _AVG_POOL
     backend = check.backend("input", input)
     check.array(backend, "input", input, (3, 4))
-    window = _window(check, kernel_size, stride, padding, 1)
+    window: list[list[int]] = _window(check, kernel_size, stride, padding, 1)
     options = (
         input.shape[-2:],
         _pooled_sides(check, input, window, ceil_mode),

@@ -209,7 +209,7 @@ class _Node(torch.autograd.Function):
 
 
 # Function.apply's own Python only serves torch.func, which run() has already ruled out.
-_apply_node: Callable[..., Arrays] = super(torch.autograd.Function, _Node).apply  # type: ignore[misc]
+_apply_node: Callable[..., Arrays] = super(torch.autograd.Function, _Node).apply
 
 
 class _Call:
@@ -224,7 +224,7 @@ class _TransformedNode(_Node):
     """The same under torch.func, whose form of a Function is slower to call."""
 
     @staticmethod
-    def forward(call: _Call, *inputs: Tensor | None) -> tuple[Tensor, ...]:
+    def forward(call: _Call, *inputs: Tensor | None) -> tuple[Tensor, ...]:  # type: ignore[override]
         return tuple(call.run(inputs))
 
     @staticmethod
