@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace mipgrad::atlas {
 namespace {
@@ -21,11 +22,15 @@ int level_of(const Run& run) {
 Stamp make_stamp(const std::vector<std::uint8_t>& cells, glm::ivec2 size) {
   Stamp stamp{size, {}};
   for (int y = 0; y < size.y; ++y) {
-    const auto row = cells.begin() + std::ptrdiff_t{y} * size.x, row_end = row + size.x;
-    for (auto begin = std::find(row, row_end, 1); begin != row_end;) {
-      const auto end = std::find(begin, row_end, 0);
+    const std::uint8_t *row = &cells[std::size_t(y) * size.x], *row_end = row + size.x;
+    const auto find = [&](const std::uint8_t* from, int flag) {
+      const void* found = std::memchr(from, flag, row_end - from);
+      return found != nullptr ? static_cast<const std::uint8_t*>(found) : row_end;
+    };
+    for (auto begin = find(row, 1); begin != row_end;) {
+      const auto end = find(begin, 0);
       stamp.runs.push_back({y, static_cast<int>(begin - row), static_cast<int>(end - row)});
-      begin = std::find(end, row_end, 1);
+      begin = find(end, 1);
     }
   }
   std::stable_sort(stamp.runs.begin(), stamp.runs.end(),

@@ -83,15 +83,13 @@ std::vector<Proposal> propose(const Graph& graph, const std::vector<Cluster>& cl
 }
 
 /// The triangles of one polygon start out together, so that it can be written back whole.
-Partition group_polygons(const Mesh& mesh, std::span<const int> triangles, const Graph& graph) {
-  std::vector<int> polygon_of;
-  for (int polygon = 0; polygon < std::ssize(mesh.polygon_sizes); ++polygon) {
-    polygon_of.insert(polygon_of.end(), mesh.polygon_sizes[polygon] - 2, polygon);
-  }
+Partition group_polygons(const Terrain& terrain, std::span<const int> triangles,
+                         const Graph& graph) {
   DisjointSets sets(graph.size());
-  for (int i = 0; !polygon_of.empty() && i < graph.size(); ++i) {
+  for (int i = 0; i < graph.size(); ++i) {
     for (const Graph::Edge& edge : graph.edges(i)) {
-      if (polygon_of[triangles[i]] == polygon_of[triangles[edge.to]]) sets.join(i, edge.to);
+      if (terrain.polygon[triangles[i]] == terrain.polygon[triangles[edge.to]])
+        sets.join(i, edge.to);
     }
   }
   return sets.partition();
@@ -180,7 +178,7 @@ std::vector<std::vector<int>> cluster(const Terrain& terrain, std::span<const in
     }
   }
   const Graph triangle_graph(count, links);
-  Partition polygons = group_polygons(terrain.mesh, triangles, triangle_graph);
+  Partition polygons = group_polygons(terrain, triangles, triangle_graph);
   std::vector<Cluster> faces(polygons.count);
   for (int i = 0; i < count; ++i) {
     double inner_border = 0;

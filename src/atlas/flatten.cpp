@@ -230,7 +230,8 @@ std::vector<bool> run_stages(const Mesh& mesh, Patch& patch,
 
 std::vector<bool> flatten(const Mesh& mesh, Patch& patch) {
   project_along_mean_normal(mesh, patch);
-  return run_stages(mesh, patch, {1, 0.4, 0.15, 0.05}, 3);
+  // At a softness above 0.5 the least energy would be that of a patch shrunk to a point.
+  return run_stages(mesh, patch, {0.3, 0.15, 0.05}, 2);
 }
 
 std::vector<bool> relax(const Mesh& mesh, Patch& patch) {

@@ -2,71 +2,90 @@
 
 #include <runtime/parallel.h>
 
+#include <numbers>
+
 namespace mipgrad::atlas {
 namespace {
 
 /// So many patches search the whole canvas. The rest, which are small, carry on from the last place
 /// and only then start over, which keeps the time linear.
-constexpr int thorough_patches = 3000;
+constexpr int thorough_patches = 400;
+/// The largest patches are tried at more angles than the others.
+constexpr int large_patches = 100, large_patch_turns = 16, small_patch_turns = 4;
 
-glm::ivec2 stamp_size(const Patch& patch, const PackScale& to) {
-  const glm::dvec2 cells = bounding_box(patch.points).second * to.scale + 2 * to.margin;
-  return glm::ivec2(min(cells, 1e9)) + 1;
+/// A patch at one angle: how its points map into a box of cells, and which of those it needs.
+struct Turn {
+  glm::dmat3x2 transform;
+  Stamp stamp;
+};
+
+/// The cells that the outline and its margin reach into, and those that it encloses.
+Stamp draw(const Patch& patch, const glm::dmat3x2& transform, glm::ivec2 size, double margin) {
+  std::vector<std::uint8_t> cells(size.x * size.y);
+  std::vector<std::pair<int, double>> crossings;
+  const auto fill = [&](int y, int begin, int end) {
+    if (y < 0 || y >= size.y) return;
+    const auto row = cells.begin() + y * size.x;
+    std::fill(row + std::max(begin, 0), row + std::min(end, size.x), 1);
+  };
+  for (const glm::ivec2& edge : patch.outline) {
+    const glm::dvec2 a = transform * glm::dvec3(patch.points[edge.x], 1);
+    const glm::dvec2 b = transform * glm::dvec3(patch.points[edge.y], 1);
+    scan_triangle({a, b, b}, margin, fill);
+    for (int y = std::ceil(std::min(a.y, b.y)); y < std::max(a.y, b.y); ++y) {
+      crossings.emplace_back(y, a.x + (b.x - a.x) * (y - a.y) / (b.y - a.y));
+    }
+  }
+  std::sort(crossings.begin(), crossings.end());
+  for (std::size_t i = 0; i + 1 < crossings.size(); i += 2) {
+    fill(crossings[i].first, crossings[i].second, crossings[i + 1].second);
+  }
+  return make_stamp(cells, size);
 }
 
-/// A point of a box of `size`, when the box is turned and put back at the origin.
-template <class Vector>
-Vector turned(Vector point, Vector size, int quarter_turns) {
-  for (int i = 0; i < quarter_turns; ++i) {
-    point = {size.y - point.y, point.x};
-    size = {size.y, size.x};
+/// Evenly spaced turns, less those whose box has a side over `longest_side`.
+std::vector<Turn> make_turns(const Patch& patch, const PackScale& to, int count, int longest_side) {
+  std::vector<Turn> turns;
+  for (int i = 0; i < count / 2; ++i) {
+    const double angle = 2 * std::numbers::pi * i / count;
+    const glm::dvec2 axis = to.scale * glm::dvec2(std::cos(angle), std::sin(angle));
+    glm::dmat3x2 transform(axis, glm::dvec2(-axis.y, axis.x), glm::dvec2(0));
+    std::vector<glm::dvec2> border;
+    for (const glm::ivec2& edge : patch.outline)
+      border.push_back(transform * glm::dvec3(patch.points[edge.x], 1));
+    const auto [low, high] = bounding_box(border);
+    const glm::dvec2 size = ceil(high - low + 2 * to.margin);
+    if (std::max(size.x, size.y) > longest_side) continue;
+    transform[2] = to.margin - low;
+    Turn turn{transform, draw(patch, transform, size, to.margin)};
+    turns.push_back(turn);
+
+    turn.transform = {-transform[0], -transform[1], size - transform[2]};
+    const glm::ivec2 box = size;
+    for (Run& run : turn.stamp.runs) run = {box.y - 1 - run.y, box.x - run.end, box.x - run.begin};
+    turns.push_back(std::move(turn));
   }
-  return point;
+  return turns;
 }
 
-/// The cells that the patch and its margin reach into, at each quarter turn.
-std::array<Stamp, 4> make_stamps(const Patch& patch, const PackScale& to) {
-  glm::ivec2 size = stamp_size(patch, to);
-  std::vector<std::uint8_t> cells(size.x * size.y), next(cells.size());
-  for (int i = 0; i < patch.size(); ++i) {
-    Triangle2 t = patch.flat(i);
-    for (glm::dvec2& corner : t) corner = corner * to.scale + to.margin;
-    scan_triangle(t, to.margin, [&](int y, int begin, int end) {
-      if (y < 0 || y >= size.y) return;
-      const auto row = cells.begin() + y * size.x;
-      std::fill(row + std::max(begin, 0), row + std::min(end, size.x), 1);
-    });
-  }
-  std::array<Stamp, 4> stamps;
-  stamps[0] = make_stamp(cells, size);
-  for (int y = 0; y < size.y; ++y) {
-    for (int x = 0; x < size.x; ++x) next[x * size.y + size.y - 1 - y] = cells[y * size.x + x];
-  }
-  stamps[1] = make_stamp(next, {size.y, size.x});
-  for (int i = 2; i < 4; ++i) {
-    stamps[i] = stamps[i - 2];
-    size = stamps[i].size;
-    for (Run& run : stamps[i].runs)
-      run = {size.y - 1 - run.y, size.x - run.end, size.x - run.begin};
-  }
-  return stamps;
-}
+struct Choice {
+  const Turn* turn = nullptr;
+  glm::ivec2 cell{0};
+};
 
 /// The turn and place at which the patch's centre is highest.
-std::optional<Placement> find_placement(const Canvas& canvas, const std::array<Stamp, 4>& stamps,
-                                        int first_y) {
-  std::optional<Placement> best;
+Choice choose(const Canvas& canvas, std::span<const Turn> turns, int first_y) {
+  Choice best;
   int best_depth = INT32_MAX;
-  for (int turns = 0; turns < 4; ++turns) {
-    const Stamp& stamp = stamps[turns];
+  for (const Turn& turn : turns) {
     double cells = 0, moment = 0;
-    for (const Run& run : stamp.runs) {
+    for (const Run& run : turn.stamp.runs) {
       cells += run.end - run.begin;
       moment += 1.0 * (run.end - run.begin) * run.y;
     }
     const int center = moment / cells;
-    if (const auto cell = canvas.find_place(stamp, first_y, best_depth - center)) {
-      best = Placement{0, turns, *cell};
+    if (const auto cell = canvas.find_place(turn.stamp, first_y, best_depth - center)) {
+      best = {&turn, *cell};
       best_depth = cell->y + center;
     }
   }
@@ -85,39 +104,42 @@ Packing pack(const Context& context, std::span<const Patch> patches, PackScale s
              std::vector<Canvas> canvases, bool all_or_nothing) {
   const int count = patches.size(),
             longest_side = std::max(canvases[0].size().x, canvases[0].size().y);
-  std::vector<std::array<Stamp, 4>> stamps(count);
-  std::vector<std::pair<double, int>> order(count);
-  parallel_ranges(context, count, 4, [&](int begin, int end) {
-    for (int i = begin; i < end; ++i) {
-      const glm::ivec2 size = stamp_size(patches[i], scale);
-      order[i] = {-1.0 * size.x * size.y, i};
-      if (std::max(size.x, size.y) <= longest_side) stamps[i] = make_stamps(patches[i], scale);
+  std::vector<std::pair<double, int>> order;
+  for (const Patch& patch : patches) {
+    const glm::dvec2 box = bounding_box(patch.points).second * scale.scale + 2 * scale.margin;
+    order.emplace_back(-box.x * box.y, order.size());
+  }
+  std::sort(order.begin(), order.end());
+  std::vector<std::vector<Turn>> turns(count);
+  parallel_ranges(context, count, 1, [&](int begin, int end) {
+    for (int rank = begin; rank < end; ++rank) {
+      turns[rank] =
+          make_turns(patches[order[rank].second], scale,
+                     rank < large_patches ? large_patch_turns : small_patch_turns, longest_side);
     }
   });
-  std::sort(order.begin(), order.end());
 
   Packing packing{scale, std::vector<std::optional<Placement>>(count)};
   int last_y = 0, misses = 0;
   for (int rank = 0; rank < count && misses < (all_or_nothing ? 1 : thorough_patches); ++rank) {
-    const int i = order[rank].second;
-    std::optional<Placement> placement;
-    for (int c = 0; c < std::ssize(canvases) && !placement && !stamps[i][0].runs.empty(); ++c) {
-      if (rank >= thorough_patches) placement = find_placement(canvases[c], stamps[i], last_y);
-      if (!placement) placement = find_placement(canvases[c], stamps[i], 0);
-      if (!placement) continue;
-      placement->canvas = c;
-      canvases[c].take(stamps[i][placement->quarter_turns], placement->cell);
-      last_y = std::max(0, placement->cell.y - 2);
+    std::optional<Placement>& placement = packing.placements[order[rank].second];
+    for (int c = 0; c < std::ssize(canvases) && !placement; ++c) {
+      Choice choice = choose(canvases[c], turns[rank], rank < thorough_patches ? 0 : last_y);
+      if (choice.turn == nullptr && rank >= thorough_patches)
+        choice = choose(canvases[c], turns[rank], 0);
+      if (choice.turn == nullptr) continue;
+      canvases[c].take(choice.turn->stamp, choice.cell);
+      last_y = std::max(0, choice.cell.y - 2);
+      placement = {c, choice.turn->transform};
+      placement->transform[2] += choice.cell;
     }
     misses += !placement;
-    packing.placements[i] = placement;
   }
   return packing;
 }
 
 void apply(std::span<const Patch> patches, const Packing& packing, const glm::dvec2& cell_in_uv,
            Mesh& mesh) {
-  const PackScale& to = packing.scale;
   for (std::size_t p = 0; p < patches.size(); ++p) {
     const std::optional<Placement>& placement = packing.placements[p];
     if (!placement) continue;
@@ -126,10 +148,8 @@ void apply(std::span<const Patch> patches, const Packing& packing, const glm::dv
       mesh.triangle_uvs[patch.triangles[i]] = patch.corners[i] + static_cast<int>(mesh.uvs.size());
       mesh.triangle_pages[patch.triangles[i]] = placement->canvas;
     }
-    const glm::dvec2 size = stamp_size(patch, to);
     for (const glm::dvec2& point : patch.points) {
-      const glm::dvec2 cell = turned(point * to.scale + to.margin, size, placement->quarter_turns);
-      mesh.uvs.push_back((cell + glm::dvec2(placement->cell)) * cell_in_uv);
+      mesh.uvs.push_back(placement->transform * glm::dvec3(point, 1) * cell_in_uv);
     }
   }
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <glm/mat3x2.hpp>
+
 #include "canvas.h"
 #include "patch.h"
 
@@ -13,9 +15,10 @@ struct PackScale {
   double margin;
 };
 
+/// A point p of the patch lands on transform * (p, 1).
 struct Placement {
-  int canvas = 0, quarter_turns = 0;
-  glm::ivec2 cell{0};
+  int canvas = 0;
+  glm::dmat3x2 transform{1};
 };
 
 struct Packing {

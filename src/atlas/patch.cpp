@@ -9,7 +9,7 @@
 namespace mipgrad::atlas {
 namespace {
 
-constexpr double flatness_by_round[] = {0.72, 0.6, 0.7, 0.85, 0.97};
+constexpr double flatness_by_round[] = {0.72, 0.72, 0.85, 0.97};
 
 /// Calls visit(a, b) for each pair of twins among sorted `triangles`, numbered within that list.
 template <class Visit>
@@ -26,47 +26,59 @@ void for_each_inner_edge(const Terrain& terrain, std::span<const int> triangles,
 
 /// Corners share a point only if they are joined through edges of the patch. Points are left at 0.
 Patch connect(const Terrain& terrain, std::vector<int> triangles) {
-  DisjointSets sets(3 * triangles.size());
+  const int corners = 3 * triangles.size();
+  DisjointSets sets(corners);
+  std::vector<bool> inner(corners);
   for_each_inner_edge(terrain, triangles, [&](int a, int b) {
     sets.join(a, next_corner(b));
     sets.join(next_corner(a), b);
+    inner[a] = inner[b] = true;
   });
   const auto [point, count] = sets.partition();
-  Patch patch{std::move(triangles), {}, std::vector<glm::dvec2>(count, glm::dvec2(0))};
-  for (int i = 0; i < 3 * patch.size(); i += 3)
-    patch.corners.emplace_back(point[i], point[i + 1], point[i + 2]);
+  Patch patch{std::move(triangles), {}, std::vector<glm::dvec2>(count, glm::dvec2(0)), {}};
+  for (int i = 0; i < corners; ++i) {
+    if (i % 3 == 0) patch.corners.emplace_back(point[i], point[i + 1], point[i + 2]);
+    if (!inner[i]) patch.outline.emplace_back(point[i], point[next_corner(i)]);
+  }
   return patch;
 }
 
-/// The largest connected piece of what is kept, where it lies. The rest joins `rejected`.
-Patch keep_largest_piece(const Terrain& terrain, const Patch& patch, const std::vector<bool>& keep,
-                         std::vector<int>& rejected) {
+/// The pieces that are left when the patch is cut between triangles of different `sides`.
+std::vector<std::vector<int>> find_pieces(const Terrain& terrain, const Patch& patch,
+                                          const std::vector<bool>& sides) {
   DisjointSets pieces(patch.size());
   for_each_inner_edge(terrain, patch.triangles, [&](int a, int b) {
-    if (keep[a / 3] && keep[b / 3]) pieces.join(a / 3, b / 3);
+    if (sides[a / 3] == sides[b / 3]) pieces.join(a / 3, b / 3);
   });
-  std::vector<int> sizes(patch.size());
-  for (int i = 0; i < patch.size(); ++i) sizes[pieces.find(i)] += keep[i];
-  const int largest = std::max_element(sizes.begin(), sizes.end()) - sizes.begin();
-  if (sizes[largest] == patch.size()) return patch;
+  return pieces.partition().members();
+}
 
+/// Some of a patch's triangles, where they lie.
+Patch extract(const Terrain& terrain, const Patch& patch, std::span<const int> members) {
+  if (std::ssize(members) == patch.size()) return patch;
   std::vector<int> triangles;
-  std::vector<Triangle2> places;
-  for (int i = 0; i < patch.size(); ++i) {
-    const bool stays = keep[i] && pieces.find(i) == largest;
-    (stays ? triangles : rejected).push_back(patch.triangles[i]);
-    if (stays) places.push_back(patch.flat(i));
-  }
+  for (const int i : members) triangles.push_back(patch.triangles[i]);
   Patch piece = connect(terrain, std::move(triangles));
-  for (int i = 0; i < 3 * piece.size(); ++i)
-    piece.points[piece.corners[i / 3][i % 3]] = places[i / 3][i % 3];
+  for (int i = 0; i < 3 * piece.size(); ++i) {
+    piece.points[piece.corners[i / 3][i % 3]] = patch.points[patch.corners[members[i / 3]][i % 3]];
+  }
   return piece;
 }
 
-/// Scales the patch to texels and turns it into its least bounding box. It is also mirrored,
-/// because v points down here, and files, where it points up, should show front faces
-/// anticlockwise.
-void pose(const Terrain& terrain, Patch& patch) {
+/// The largest connected piece of what is kept. The rest joins `rejected`.
+Patch keep_largest_piece(const Terrain& terrain, const Patch& patch, const std::vector<bool>& keep,
+                         std::vector<int>& rejected) {
+  std::vector<int> largest;
+  for (std::vector<int>& piece : find_pieces(terrain, patch, keep)) {
+    if (keep[piece[0]] && piece.size() > largest.size()) piece.swap(largest);
+    for (const int i : piece) rejected.push_back(patch.triangles[i]);
+  }
+  return extract(terrain, patch, largest);
+}
+
+/// Also mirrors the patch: v points down here, and files, where it points up, should show front
+/// faces anticlockwise.
+void scale_to_texels(const Terrain& terrain, Patch& patch) {
   double area = 0, texels = 0;
   for (const int t : patch.triangles) {
     const double own = length(area_vector(terrain.mesh, t)), density = terrain.density[t];
@@ -74,11 +86,12 @@ void pose(const Terrain& terrain, Patch& patch) {
     texels += own * density * density;
   }
   const double density = area > 0 ? std::sqrt(texels / area) : terrain.density[patch.triangles[0]];
+  for (glm::dvec2& point : patch.points) point *= glm::dvec2(density, -density);
+}
 
-  const auto turned = [&](const glm::dvec2& axis) {
-    std::vector<glm::dvec2> points = patch.points;
-    for (glm::dvec2& p : points) p = density * glm::dvec2(dot(axis, p), -cross(axis, p));
-    return points;
+void turn_into_least_box(Patch& patch) {
+  const auto turned = [](const glm::dvec2& p, const glm::dvec2& axis) {
+    return glm::dvec2(dot(axis, p), cross(axis, p));
   };
   // A flat, straight-sided patch fits best along one of its own edges.
   std::vector<glm::dvec2> axes;
@@ -89,15 +102,20 @@ void pose(const Terrain& terrain, Patch& patch) {
     const double angle = std::numbers::pi / 2 * i / angles;
     axes.emplace_back(std::cos(angle), std::sin(angle));
   }
-  std::vector<double> box_areas;
+  double least_area = INFINITY;
+  glm::dvec2 best_axis(1, 0), origin(0);
   for (const glm::dvec2& axis : axes) {
-    const auto [low, high] = bounding_box(turned(axis));
-    box_areas.push_back((high.x - low.x) * (high.y - low.y));
+    std::vector<glm::dvec2> border;
+    for (const glm::ivec2& edge : patch.outline)
+      border.push_back(turned(patch.points[edge.x], axis));
+    const auto [low, high] = bounding_box(border);
+    if (const double area = (high.x - low.x) * (high.y - low.y); area < least_area) {
+      least_area = area;
+      best_axis = axis;
+      origin = low;
+    }
   }
-  patch.points =
-      turned(axes[std::min_element(box_areas.begin(), box_areas.end()) - box_areas.begin()]);
-  const glm::dvec2 origin = bounding_box(patch.points).first;
-  for (glm::dvec2& point : patch.points) point -= origin;
+  for (glm::dvec2& point : patch.points) point = turned(point, best_axis) - origin;
 }
 
 /// May come back empty.
@@ -112,11 +130,38 @@ Patch lay_flat(const Terrain& terrain, std::vector<int> triangles, std::vector<i
   }
   if (patch.size() > 1) drop_overlaps(patch, sound);
   patch = keep_largest_piece(terrain, patch, sound, rejected);
-  if (patch.size() > 0) pose(terrain, patch);
+  if (patch.size() == 0) return patch;
+  scale_to_texels(terrain, patch);
+  turn_into_least_box(patch);
   return patch;
 }
 
 }  // namespace
+
+Terrain::Terrain(const Mesh& source)
+    : mesh(source), surface(source), twins(find_twins(source, surface)) {
+  for (int face = 0; polygon.size() < mesh.triangles.size(); ++face) {
+    polygon.insert(polygon.end(), mesh.polygon_sizes.empty() ? 1 : mesh.polygon_sizes[face] - 2,
+                   face);
+  }
+}
+
+std::vector<Patch> split(const Terrain& terrain, const Patch& patch) {
+  const glm::dvec2 box = bounding_box(patch.points).second;
+  const int axis = box.x > box.y ? 0 : 1;
+  std::vector<bool> sides(patch.size());
+  for (int i = 0; i < patch.size(); ++i) {
+    const Triangle2 t = patch.flat(i);
+    const bool same_face =
+        i > 0 && terrain.polygon[patch.triangles[i]] == terrain.polygon[patch.triangles[i - 1]];
+    sides[i] = same_face ? bool(sides[i - 1]) : (t[0] + t[1] + t[2])[axis] / 3 > box[axis] / 2;
+  }
+  std::vector<Patch> pieces;
+  for (const std::vector<int>& members : find_pieces(terrain, patch, sides)) {
+    turn_into_least_box(pieces.emplace_back(extract(terrain, patch, members)));
+  }
+  return pieces;
+}
 
 std::vector<Patch> cut_into_patches(const Context& context, const Terrain& terrain,
                                     std::vector<int> triangles, double largest_share) {

@@ -16,6 +16,8 @@ struct Patch {
   /// For each triangle, indices into `points`.
   std::vector<glm::ivec3> corners;
   std::vector<glm::dvec2> points;
+  /// The edges that only one of its triangles has, as indices into `points`.
+  std::vector<glm::ivec2> outline;
 
   int size() const { return static_cast<int>(triangles.size()); }
   Triangle2 flat(int i) const {
@@ -25,12 +27,13 @@ struct Patch {
 
 /// The mesh as the stages of unwrapping see it.
 struct Terrain {
-  explicit Terrain(const Mesh& source)
-      : mesh(source), surface(source), twins(find_twins(source, surface)) {}
+  explicit Terrain(const Mesh& source);
 
   const Mesh& mesh;
   Surface surface;
   std::vector<int> twins;
+  /// The face of the file that each triangle is part of.
+  std::vector<int> polygon;
   /// Texels per unit length, positive on every triangle.
   std::vector<float> density;
 };
@@ -64,5 +67,8 @@ void drop_overlaps(const Patch& patch, std::vector<bool>& keep);
 /// the whole, unless it is a single face.
 std::vector<Patch> cut_into_patches(const Context& context, const Terrain& terrain,
                                     std::vector<int> triangles, double largest_share);
+
+/// Cuts a patch across its length, between faces. A single face comes back whole.
+std::vector<Patch> split(const Terrain& terrain, const Patch& patch);
 
 }  // namespace mipgrad::atlas

@@ -9,81 +9,131 @@ namespace mipgrad::atlas {
 namespace {
 
 constexpr int smallest_chosen_size = 256;
-constexpr double wanted_use = 0.6, usual_use = 0.7;
+/// Shares of the atlas that triangles cover: one that is usually reached, and one that nearly
+/// always is.
+constexpr double usual_use = 0.72, wanted_use = 0.62;
 /// Below this share the atlas is nearly all gutter, and counts as too small.
 constexpr double least_use = 0.1;
-/// Gutters widen for as long as they take no more than this share.
+/// Gutters widen for as long as they take no more than about this share.
 constexpr double gutter_share = 0.08;
+/// Of the texels, for one chart before packing.
+constexpr double largest_share = 1.0 / 6;
 
-/// Fits one set of patches into square atlases.
-class Fitter {
+/// Patches, and how they pack into a square atlas of one size.
+class Layout {
  public:
-  Fitter(const Context& context, std::span<const Patch> patches)
-      : context_(context), patches_(patches) {
-    for (const Patch& patch : patches) {
+  Layout(const Context& context, std::vector<Patch> patches, int size)
+      : context_(&context), patches_(std::move(patches)), size_(size) {
+    double outline = 0;
+    for (const Patch& patch : patches_) {
       const glm::dvec2 box = bounding_box(patch.points).second;
       area_ += patch_area(patch);
-      outline_ += 2 * (box.x + box.y);
+      outline += 2 * (box.x + box.y);
       longest_ = std::max({longest_, box.x, box.y});
     }
+    const double affordable = 2 * gutter_share * size * size / (outline * scale_for(usual_use));
+    gutter_ =
+        std::clamp(std::floor(affordable), size < 1024 ? 2.0 : 4.0, std::max(4.0, size / 256.0));
+    // The canvas stays near 1024 cells a side, unless the patches are too many for that.
+    cell_ = divide_up(size, std::max<int>(1024, 8 * std::sqrt(patches_.size())));
   }
 
-  double area() const { return area_; }
+  int size() const { return size_; }
+  /// Texels per unit of the patches. 0 until they have been packed.
+  double scale() const { return packing_.scale.scale * cell_; }
+  double used() const { return area_ * scale() * scale() / size_ / size_; }
 
-  /// Texels per cell of the canvas, which stays near 1024 cells a side unless the patches are many.
-  int cell(int size) const {
-    return divide_up(size, std::max<int>(1024, 8 * std::sqrt(patches_.size())));
-  }
+  bool fits_at_all() const { return try_scale(least_scale()).is_complete(); }
 
-  /// The lowest scale worth having, in texels per unit of the patches.
-  double least_scale(int size) const {
-    return size * std::min(std::sqrt(least_use / area_), 0.5 / longest_);
-  }
-
-  std::optional<Packing> try_scale(int size, double scale) const {
-    const double outline = outline_ * size * std::sqrt(usual_use / area_);
-    const double gutter = std::clamp(std::floor(2 * gutter_share * size * size / outline),
-                                     size < 1024 ? 2.0 : 4.0, std::max(4.0, size / 128.0));
-    Packing packing = pack(context_, patches_, {scale / cell(size), gutter / 2 / cell(size)},
-                           {Canvas(glm::ivec2(size / cell(size)))}, true);
-    if (!packing.is_complete()) return std::nullopt;
-    return packing;
-  }
-
-  /// At about the largest scale that fits.
-  std::optional<Packing> fit(int size) const {
-    const double least = least_scale(size);
-    double fits = 0, fails = size * std::min(1 / std::sqrt(area_), 1 / longest_);
-    std::optional<Packing> best;
-    for (double scale = std::min(0.97 * fails, size * std::sqrt(usual_use / area_));
-         fails > 1.012 * fits;) {
-      if (std::optional<Packing> packing = try_scale(size, scale)) {
-        best = std::move(packing);
-        fits = scale;
-      } else if (scale <= least) {
+  /// Packs the patches as they are, at about the largest scale that fits.
+  void fit() {
+    double fails = std::min(scale_for(1), size_ / longest_);
+    for (double trial = std::min(0.97 * fails, scale_for(usual_use)); fails > 1.012 * scale();) {
+      if (Packing packing = try_scale(trial); packing.is_complete()) {
+        packing_ = std::move(packing);
+      } else if (trial <= least_scale()) {
         break;
       } else {
-        fails = scale;
+        fails = trial;
       }
-      scale = best ? std::min((fits + fails) / 2, 1.05 * fits) : std::max(0.91 * scale, least);
+      trial = scale() > 0 ? std::min((scale() + fails) / 2, 1.05 * scale())
+                          : std::max(0.91 * trial, least_scale());
     }
-    return best;
   }
 
-  /// The first power of two above `size` that the patches fit.
-  int size_that_works(int size) const {
-    for (int larger = 1; larger <= max_side; larger *= 2) {
-      if (larger > size && try_scale(larger, least_scale(larger))) return larger;
+  /// Large charts leave gaps. This splits the ones that find no room at the scale for `use`, until
+  /// they fit those gaps. If that doesn't soon succeed, nothing changes.
+  void fit_by_splitting(const Terrain& terrain, double use) {
+    constexpr int most_rounds = 6, most_splits = 150;
+    Layout trial = *this;
+    for (int round = 0, splits = 0; round < most_rounds; ++round) {
+      trial.packing_ = trial.try_scale(scale_for(use), false);
+      if (trial.packing_.is_complete()) {
+        *this = std::move(trial);
+        return;
+      }
+      std::vector<Patch> patches;
+      for (std::size_t i = 0; i < trial.patches_.size(); ++i) {
+        if (trial.packing_.placements[i]) {
+          patches.push_back(std::move(trial.patches_[i]));
+        } else {
+          if (++splits > most_splits) return;
+          for (Patch& piece : split(terrain, trial.patches_[i]))
+            patches.push_back(std::move(piece));
+        }
+      }
+      if (patches.size() == trial.patches_.size()) return;
+      trial.patches_ = std::move(patches);
     }
-    throw Error(fmt::format("the mesh falls into {} charts, which is too many for any atlas",
-                            patches_.size()));
+  }
+
+  Unwrapped result(const Mesh& source) const {
+    Unwrapped result{source, size_, static_cast<int>(patches_.size()), used(), scale()};
+    result.mesh.uvs.clear();
+    result.mesh.triangle_uvs.resize(source.triangles.size());
+    result.mesh.triangle_pages.assign(source.triangles.size(), 0);
+    result.mesh.page_count = 1;
+    apply(patches_, packing_, glm::dvec2(1.0 * cell_ / size_), result.mesh);
+    return result;
   }
 
  private:
-  const Context& context_;
-  std::span<const Patch> patches_;
-  double area_ = 0, outline_ = 0, longest_ = 0;
+  double scale_for(double use) const { return size_ * std::sqrt(use / area_); }
+  double least_scale() const { return std::min(scale_for(least_use), 0.5 * size_ / longest_); }
+
+  Packing try_scale(double scale, bool all_or_nothing = true) const {
+    return pack(*context_, patches_, {scale / cell_, gutter_ / 2 / cell_},
+                {Canvas(glm::ivec2(size_ / cell_))}, all_or_nothing);
+  }
+
+  const Context* context_;
+  std::vector<Patch> patches_;
+  /// The gutter and the canvas's cell are in texels.
+  int size_, cell_ = 1;
+  double gutter_ = 0, area_ = 0, longest_ = 0;
+  Packing packing_{};
 };
+
+Layout lay_out(const Context& context, const Terrain& terrain, const std::vector<Patch>& patches,
+               int size) {
+  Layout layout(context, patches, size);
+  layout.fit();
+  for (const double use : {usual_use, wanted_use}) {
+    if (layout.used() < use - 0.02) layout.fit_by_splitting(terrain, use);
+  }
+  return layout;
+}
+
+[[noreturn]] void refuse_size(const Context& context, const std::vector<Patch>& patches, int size) {
+  for (int larger = 1; larger <= max_side; larger *= 2) {
+    if (larger <= size || !Layout(context, patches, larger).fits_at_all()) continue;
+    throw Error(fmt::format(
+        "an atlas of {0} x {0} is too small for the mesh's {1} charts: a size of {2} works", size,
+        patches.size(), larger));
+  }
+  throw Error(fmt::format("the mesh falls into {} charts, which is too many for any atlas",
+                          patches.size()));
+}
 
 void check_arguments(const Mesh& mesh, std::span<const float> density,
                      const UnwrapOptions& options) {
@@ -101,7 +151,9 @@ void check_arguments(const Mesh& mesh, std::span<const float> density,
 }
 
 /// The power of two that comes nearest the wanted densities, leaning towards the larger.
-int choose_size(double texels, int max_size) {
+int choose_size(std::span<const Patch> patches, int max_size) {
+  double texels = 0;
+  for (const Patch& patch : patches) texels += patch_area(patch);
   int size = smallest_chosen_size;
   while (size < max_size && size < 0.85 * std::sqrt(texels / usual_use)) size *= 2;
   return std::min(size, max_size);
@@ -133,42 +185,19 @@ Unwrapped unwrap(const Context& context, const Mesh& mesh, std::span<const float
   }
   if (triangles.empty()) throw Error("the mesh has no face with any area");
 
-  // A few large charts may leave wide gaps. If they do, smaller ones get a try.
-  Unwrapped best;
-  for (const double largest_share : {1.0 / 10, 1.0 / 40}) {
-    const std::vector<Patch> patches = cut_into_patches(context, terrain, triangles, largest_share);
-    const Fitter fitter(context, patches);
-    int size = options.size > 0 ? options.size : choose_size(fitter.area(), options.max_size);
-    if (best.size > 0) size = best.size;
-    std::optional<Packing> packing = fitter.fit(size);
-    const auto scale = [&] { return packing ? packing->scale.scale * fitter.cell(size) : 0; };
-    const auto used = [&] { return fitter.area() * scale() * scale() / size / size; };
-    // Gutters keep their width, so in a chosen size that is mostly gutter a larger one wastes less.
-    const bool may_grow = options.size == 0 && best.size == 0;
-    while (may_grow && size < options.max_size &&
-           (!packing || (used() < wanted_use && scale() < 1))) {
-      size = std::min(2 * size, options.max_size);
-      packing = fitter.fit(size);
-    }
-    if (!packing && best.size > 0) break;
-    if (!packing) {
-      throw Error(fmt::format(
-          "an atlas of {0} x {0} is too small for the mesh's {1} charts: a size of {2} works", size,
-          patches.size(), fitter.size_that_works(size)));
-    }
-    if (used() > best.used) {
-      best = {mesh, size, static_cast<int>(patches.size()), used(), scale()};
-      best.mesh.uvs.clear();
-      best.mesh.triangle_uvs.resize(mesh.triangles.size());
-      best.mesh.triangle_pages.assign(mesh.triangles.size(), 0);
-      best.mesh.page_count = 1;
-      apply(patches, *packing, glm::dvec2(1.0 * fitter.cell(size) / size), best.mesh);
-      place_collapsed_triangles(terrain.surface, best.mesh);
-    }
-    constexpr std::size_t few_charts = 100;
-    if (best.used >= wanted_use || patches.size() > few_charts) break;
+  const std::vector<Patch> patches =
+      cut_into_patches(context, terrain, std::move(triangles), largest_share);
+  const bool chosen = options.size == 0;
+  Layout layout = lay_out(context, terrain, patches,
+                          chosen ? choose_size(patches, options.max_size) : options.size);
+  // Gutters keep their width, so an atlas that is mostly gutter gives less density than planned.
+  while (chosen && layout.size() < options.max_size && layout.scale() < 0.8) {
+    layout = lay_out(context, terrain, patches, std::min(2 * layout.size(), options.max_size));
   }
-  return best;
+  if (layout.scale() == 0) refuse_size(context, patches, layout.size());
+  Unwrapped result = layout.result(mesh);
+  place_collapsed_triangles(terrain.surface, result.mesh);
+  return result;
 }
 
 }  // namespace mipgrad::atlas
