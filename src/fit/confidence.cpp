@@ -1,0 +1,110 @@
+#include "confidence.h"
+
+#include "atomics.h"
+#include "knob.h"
+#include "runtime/for_each.h"
+
+namespace mipgrad::fit {
+namespace {
+
+// A pixel's nearness to depth edges is two four-bit codes, for the side in front and the side
+// behind. Bit d says "within d pixels", so widening by one pixel is a mask and an OR.
+constexpr int kReach = 3;
+constexpr std::uint8_t kInFront = 0x0F, kBehind = 0xF0;
+
+MIPGRAD_INLINE std::uint8_t widened(const std::uint8_t* code, int step) {
+  return code[0] | ((code[-step] | code[step]) & 0xEE) |
+         ((code[-2 * step] | code[2 * step]) & 0xCC) | ((code[-3 * step] | code[3 * step]) & 0x88);
+}
+
+/// On a plane, 1 / distance changes linearly, however steeply. An edge is a kink in it.
+struct FindEdges {
+  TracedImage image;
+  float threshold;
+  std::uint8_t* edges;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    const PixelGrid grid = image.grid();
+    const TracedPixel* const pixel = image.pixels + i;
+    const float here = pixel->closeness;
+    if (here == 0) return;
+    const int x = static_cast<int>(i) % grid.pitch(), y = static_cast<int>(i) / grid.pitch();
+    const auto kink = [&](bool inside, int step) {
+      return inside ? 2 * here - pixel[-step].closeness - pixel[step].closeness : 0;
+    };
+    const float across = kink(x > 0 && x + 1 < grid.width, 1),
+                down = kink(y > 0 && y + 1 < grid.height, grid.pitch());
+    edges[i] = (math::max(across, down) > threshold * here ? kInFront : 0) |
+               (math::min(across, down) < -threshold * here ? kBehind : 0);
+  }
+};
+
+struct WidenAcross {
+  const std::uint8_t* edges;
+  std::uint8_t* result;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const { result[i] = widened(edges + i, 1); }
+};
+
+struct RatePixels {
+  TracedImage image;
+  const TargetPixel* target;
+  const std::uint8_t* edges;  // Null leaves out all but masks.
+  bool masks;
+  std::uint8_t* triangle_seen;
+  float feather, graze, clip;
+
+  MIPGRAD_INLINE float confidence(int i, float facing) const {
+    const PixelGrid grid = image.grid();
+    const int code = widened(edges + i, grid.pitch());
+    // Behind an edge, the colour in front must not get in at all. In front, a thin part may have no
+    // other pixels.
+    const float behind = code & 0x20 ? 0 : code & 0x40 ? 0.1f : code & 0x80 ? 0.5f : 1;
+    const float in_front = code & 1   ? 0.02f
+                           : code & 2 ? 0.1f
+                           : code & 4 ? 0.3f
+                           : code & 8 ? 0.6f
+                                      : 1;
+    const float grazing = math::clamp(facing * graze, 0.1f, 1.0f);
+    // Fading out towards the frame leaves no step where one photo's view ends.
+    const int x = i % grid.pitch(), y = i / grid.pitch();
+    const int inset =
+        math::min(math::min(x, grid.width - 1 - x), math::min(y, grid.height - 1 - y));
+    const float framed = math::clamp(inset * feather, 0.02f, 1.0f);
+    return behind * in_front * grazing * framed * (target[i].clipped ? clip : 1);
+  }
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    TracedPixel& pixel = image.pixels[i];
+    if (pixel.weight == 0) return;
+    const bool usable = pixel.facing > 0 && (target[i].valid || !masks);
+    pixel.weight = !usable ? 0 : edges ? confidence(static_cast<int>(i), pixel.facing) : 1;
+    if (pixel.weight == 0) return;
+    for (int k = 0; k < 4; ++k) set_flag(&triangle_seen[image.quarters[4 * i + k]]);
+  }
+};
+
+}  // namespace
+
+void Confidence::rate(const Context& context, const TracedImage& image, const TargetPixel* target,
+                      const scene::Lens& lens, const PhotoModel& model,
+                      std::uint8_t* triangle_seen) {
+  const PixelGrid grid = image.grid();
+  const std::int64_t pixels = grid.padded_pixels(), margin = std::int64_t{kReach} * grid.pitch();
+  std::uint8_t* near_edges = nullptr;
+  if (model.confidence) {
+    // A jump of this many pixel widths, but never more than a twentieth of the distance.
+    const float jump = knob("JUMP", 12);
+    const float threshold = std::min(0.05f, jump / static_cast<float>(lens.focal.x));
+    std::uint8_t* edges = edges_.resize_cleared(context, pixels + 2 * margin) + margin;
+    near_edges = widened_.resize_cleared(context, pixels + 2 * margin) + margin;
+    for_each(context, pixels, FindEdges{image, threshold, edges});
+    for_each(context, pixels, WidenAcross{edges, near_edges});
+  }
+  const float feather = 1 / (knob("FEATHER", 0.08f) * std::min(grid.width, grid.height));
+  for_each(context, pixels,
+           RatePixels{image, target, near_edges, model.masks, triangle_seen, feather,
+                      knob("GRAZE", 2), knob("CLIP", 0.2)});
+}
+
+}  // namespace mipgrad::fit

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <mipgrad/tensor.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace mipgrad::fit {
+
+/// Plain items on a context's device. It keeps its memory when it shrinks, because most are
+/// refilled for every photo.
+template <class T>
+class DeviceArray {
+ public:
+  DeviceArray() = default;
+  DeviceArray(const Context& context, std::span<const T> items) { assign(context, items); }
+
+  /// What it held is lost. Returns data().
+  T* resize(const Context& context, std::int64_t size) {
+    if (size > capacity_) {
+      memory_.reset();
+      const std::int64_t wanted = size + size / 32;
+      capacity_ = size_ = 0;
+      memory_ = context.allocate(wanted * sizeof(T));
+      capacity_ = wanted;
+    }
+    size_ = size;
+    return data();
+  }
+
+  /// The same, with all bytes 0.
+  T* resize_cleared(const Context& context, std::int64_t size) {
+    resize(context, size + 4);  // Room to clear whole floats.
+    clear(context, View(data(), DType::float32, {(size * std::int64_t{sizeof(T)} + 3) / 4}));
+    return resize(context, size);
+  }
+
+  void assign(const Context& context, std::span<const T> items) {
+    context.upload(resize(context, std::ssize(items)), items.data(), items.size_bytes());
+  }
+
+  std::vector<T> download(const Context& context) const {
+    std::vector<T> items(size_);
+    context.download(items.data(), data(), size_ * sizeof(T));
+    return items;
+  }
+
+  T* data() const { return static_cast<T*>(memory_.get()); }
+  std::int64_t size() const { return size_; }
+  /// The first items, as a tensor of floats.
+  View floats(const Shape& shape) const { return {data(), DType::float32, shape}; }
+
+ private:
+  std::shared_ptr<void> memory_;
+  std::int64_t size_ = 0, capacity_ = 0;
+};
+
+}  // namespace mipgrad::fit

@@ -1,0 +1,41 @@
+// The photos' side of the fit: Gauss-Newton steps on each one's few parameters, from sums by tile.
+#pragma once
+
+#include <mipgrad/fit/optimizer.h>
+
+#include "comparison.h"
+
+namespace mipgrad::fit {
+
+using Tiles = std::vector<PixelSamples::Tile>;
+
+struct PhotoFit {
+  explicit PhotoFit(const scene::Photo& photo);
+
+  Camera given;
+  PixelGrid grid;
+  glm::dvec3 turn{0}, shift{0};  ///< A point in the given camera's space is turned, then shifted.
+  glm::vec3 log_gain{0};
+  ControlGrid<glm::vec3> log_field;
+  Warp warp;
+  float warp_pixels = 0;  ///< Root mean square.
+  /// The square of the factor by which the photo's footprints are wider than its pixels.
+  float blur2 = 1;
+
+  Camera camera() const;
+  /// The gain times its field.
+  ControlGrid<glm::vec3> gains() const;
+  /// Forgets the parts that are switched off.
+  void restrict_to(const PhotoModel& model);
+
+  void update_gains(const Tiles& tiles, const std::vector<TileErrors>& errors,
+                    const PhotoModel& model);
+  /// `noise` is the typical error, which sets the prior's strength. Returns how far the pixels
+  /// moved.
+  float update_motion(const Tiles& tiles, const std::vector<TileMotion>& motions,
+                      const RayGrid& rays, float noise, bool pose, bool with_warp);
+  /// May leave blur2 below 1: the caller shifts all photos' together.
+  void update_blur(const std::vector<TileMotion>& motions);
+};
+
+}  // namespace mipgrad::fit

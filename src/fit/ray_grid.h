@@ -1,0 +1,72 @@
+// A lens as a table of rays, so that nothing on the device depends on the lens model.
+#pragma once
+
+#include <mipgrad/scene/lens.h>
+
+#include <list>
+
+#include "device_array.h"
+#include "pixel_grid.h"
+
+namespace mipgrad::fit {
+
+/// A direction in camera space, of any length, and its change per pixel.
+struct Ray {
+  glm::vec3 direction, per_x, per_y;
+};
+
+/// The rays of one cell, at offsets of 0 to kCell pixels.
+struct CellRays {
+  glm::vec3 origin, along_x, along_y, twist;
+
+  MIPGRAD_INLINE Ray at(float x, float y) const {
+    const glm::vec3 per_x = along_x + twist * y;
+    return {origin + along_y * y + per_x * x, per_x, along_y + twist * x};
+  }
+};
+
+/// Directions at the corners of the cells. NaN where the lens has none.
+struct RayGrid {
+  PixelGrid grid;
+  const glm::vec3* nodes;
+
+  MIPGRAD_INLINE int node_columns() const { return grid.cell_columns() + 1; }
+  MIPGRAD_INLINE int node_rows() const { return grid.cell_rows() + 1; }
+  MIPGRAD_INLINE glm::vec3 node(int column, int row) const {
+    return nodes[row * node_columns() + column];
+  }
+  MIPGRAD_INLINE CellRays cell(int column, int row) const {
+    const glm::vec3 a = node(column, row), b = node(column + 1, row);
+    const glm::vec3 c = node(column, row + 1), d = node(column + 1, row + 1);
+    constexpr float kStep = 1.0f / kCell;
+    return {a, (b - a) * kStep, (c - a) * kStep, ((d - c) - (b - a)) * (kStep * kStep)};
+  }
+  /// Anywhere in the padded image.
+  MIPGRAD_INLINE Ray at(float x, float y) const {
+    const int column = math::clamp(static_cast<int>(x / kCell), 0, grid.cell_columns() - 1);
+    const int row = math::clamp(static_cast<int>(y / kCell), 0, grid.cell_rows() - 1);
+    return cell(column, row).at(x - column * kCell, y - row * kCell);
+  }
+};
+
+/// Makes each lens's table once.
+class RayTables {
+ public:
+  RayGrid on_host(const Context& context, const scene::Lens& lens);
+  /// With a warp, the result lasts until the next call.
+  RayGrid on_device(const Context& context, const scene::Lens& lens, const Warp* warp);
+
+ private:
+  struct Table {
+    scene::Lens lens;
+    std::vector<glm::vec3> host;
+    DeviceArray<glm::vec3> device;
+  };
+  const Table& table_of(const Context& context, const scene::Lens& lens);
+
+  std::list<Table> tables_;
+  DeviceArray<glm::vec2> controls_, places_, displacements_;
+  DeviceArray<glm::vec3> warped_;
+};
+
+}  // namespace mipgrad::fit

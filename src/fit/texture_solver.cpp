@@ -1,0 +1,271 @@
+#include "texture_solver.h"
+
+#include "knob.h"
+#include "perceptual.h"
+#include "runtime/for_each.h"
+
+namespace mipgrad::fit {
+namespace {
+
+constexpr float kGrey = 0.18f;
+/// The compliance of a texel that no pixel touches: nothing is tied to it.
+constexpr float kDetached = 1e25f;
+constexpr float kLeastWeight = 1e-12f;
+constexpr SampleOptions kSeamFilter{};
+
+glm::vec4* texels_of(const Pyramid& pyramid) { return pyramid[0].as<glm::vec4>(); }
+
+struct Fill {
+  glm::vec4* texels;
+  glm::vec4 value;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const { texels[i] = value; }
+};
+
+/// The prior is a spring between neighbouring texels of one chart. A texel's compliance turns
+/// linear differences into perceptual ones.
+struct Springs {
+  int width, height;
+  const int* charts;
+  const float* compliance;
+
+  /// Σ stiffness × (values[i] − values[neighbour]), and Σ stiffness in the fourth channel.
+  MIPGRAD_INLINE glm::vec4 force(const glm::vec4* values, std::int64_t i) const {
+    const int x = static_cast<int>(static_cast<std::uint32_t>(i) % width);
+    glm::vec4 sum(0);
+    const auto pull = [&](bool exists, std::int64_t j) {
+      if (!exists || charts[j] != charts[i]) return;
+      const float stiffness = 2 * math::reciprocal(compliance[i] + compliance[j]);
+      sum += stiffness * glm::vec4(glm::vec3(values[i] - values[j]), 1);
+    };
+    pull(x > 0, i - 1);
+    pull(x + 1 < width, i + 1);
+    pull(i >= width, i - width);
+    pull(i + width < std::int64_t{width} * height, i + width);
+    return sum;
+  }
+};
+
+struct SetCompliance {
+  const glm::vec4 *texture, *sums;
+  float per_smoothness;
+  float *coverage, *compliance;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    const float grey = mean_of(texture[i]), per_slope2 = 1 / perceptual_weight(grey, grey);
+    const bool touched = sums[i].w > kLeastWeight;
+    coverage[i] = touched ? sums[i].w * per_slope2 : 0;
+    compliance[i] = touched ? math::min(per_smoothness * per_slope2, kDetached) : kDetached;
+  }
+};
+
+/// Each seam pair is one more spring, between its two places in the atlas.
+struct PullSeams {
+  const float* compliance;
+  float sign;
+  glm::vec4* values;
+  float kSeamStiffness;
+
+  MIPGRAD_INLINE void operator()(std::int64_t pair) const {
+    const float stiffness = 2 * kSeamStiffness / (compliance[2 * pair] + compliance[2 * pair + 1]);
+    const glm::vec3 force = sign * stiffness * glm::vec3(values[2 * pair] - values[2 * pair + 1]);
+    values[2 * pair] = {force, 2 * stiffness};
+    values[2 * pair + 1] = {-force, 2 * stiffness};
+  }
+};
+
+struct StartResidual {
+  Springs springs;
+  const glm::vec4 *texture, *sums;
+  const float* coverage;
+  glm::vec4 *residual, *direction;
+
+  MIPGRAD_INLINE glm::vec3 operator()(std::int64_t i) const {
+    if (coverage[i] == 0) {
+      residual[i] = direction[i] = glm::vec4(0);
+      return glm::vec3(0);
+    }
+    const glm::vec4 force = springs.force(texture, i);
+    const glm::vec3 downhill(sums[i] - force);
+    const float step = 1 / (sums[i].w + 2 * force.w);
+    residual[i] = {downhill, step};
+    direction[i] = {downhill * step, 0};
+    return downhill * downhill * step;
+  }
+};
+
+struct Relax {
+  const glm::vec4* direction;
+  glm::vec4* texture;
+  float over;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const { texture[i] += over * direction[i]; }
+};
+
+/// Completes the normal matrix's product with the direction, and returns the curvature along it.
+struct FinishProduct {
+  Springs springs;
+  const glm::vec4 *direction, *residual;
+  glm::vec4* product;
+
+  MIPGRAD_INLINE glm::vec3 operator()(std::int64_t i) const {
+    if (residual[i].w == 0) return glm::vec3(0);
+    product[i] += springs.force(direction, i);
+    return product[i] * direction[i];
+  }
+};
+
+struct Advance {
+  glm::vec4 length;
+  const glm::vec4 *direction, *product;
+  glm::vec4 *texture, *residual;
+
+  MIPGRAD_INLINE glm::vec3 operator()(std::int64_t i) const {
+    if (residual[i].w == 0) return glm::vec3(0);
+    texture[i] += length * direction[i];
+    residual[i] -= length * product[i];
+    return residual[i] * residual[i] * residual[i].w;
+  }
+};
+
+struct Turn {
+  glm::vec3 keep;
+  const glm::vec4* residual;
+  glm::vec4* direction;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    direction[i] = {glm::vec3(residual[i]) * residual[i].w + keep * glm::vec3(direction[i]), 0};
+  }
+};
+
+/// Item k sums kRun values, `step` apart, from k × `spacing` on.
+template <class Stage>
+struct PartialSums {
+  static constexpr int kRun = 128;
+  Stage stage;
+  std::int64_t count, spacing, step;
+  glm::dvec3* sums;
+
+  MIPGRAD_INLINE void operator()(std::int64_t k) const {
+    glm::vec3 sum(0);
+    for (std::int64_t n = 0, i = k * spacing; n < kRun && i < count; ++n, i += step)
+      sum += stage(i);
+    sums[k] = sum;
+  }
+};
+
+glm::dvec3 ratio_or_zero(glm::dvec3 a, glm::dvec3 b) {
+  return glm::mix(glm::dvec3(0), a / b, glm::greaterThan(b, glm::dvec3(0)));
+}
+
+}  // namespace
+
+TextureSolver::TextureSolver(const Context& context, const scene::Mesh& mesh,
+                             const atlas::TexelMap& map)
+    : context_(context),
+      width_(map.width),
+      height_(map.height * map.pages),
+      texture_(context, DType::float32, {1, height_, width_, 4}),
+      direction_(context, DType::float32, texture_[0].shape),
+      sums_(context, DType::float32, texture_[0].shape),
+      charts_(context, map.chart) {
+  residual_.resize(context, charts_.size());
+  compliance_.resize(context, charts_.size());
+  std::vector<glm::vec2> uvs;
+  for (const atlas::SeamPair& pair : atlas::find_seams(mesh, map.width, map.height)) {
+    for (int side = 0; side < 2; ++side) {
+      uvs.emplace_back(pair.uv[side].x, (pair.uv[side].y + pair.page[side]) / map.pages);
+    }
+  }
+  seam_uvs_.assign(context, uvs);
+  seam_compliance_.resize(context, seam_uvs_.size());
+  seam_values_.resize(context, seam_uvs_.size());
+  reset();
+}
+
+void TextureSolver::reset() {
+  for_each(context_, charts_.size(), Fill{texels_of(texture_), {kGrey, kGrey, kGrey, 1}});
+  texture_.rebuild(context_);
+  coverage_.resize_cleared(context_, charts_.size());
+}
+
+template <class Stage>
+glm::dvec3 TextureSolver::sum_over_texels(const Stage& stage) {
+  constexpr int kRun = PartialSums<Stage>::kRun;
+  const std::int64_t parts = divide_up(charts_.size(), kRun);
+  // Neighbouring GPU threads want neighbouring texels, and a CPU thread wants them in a row.
+  const std::int64_t spacing = context_.is_cuda() ? 1 : kRun, step = context_.is_cuda() ? parts : 1;
+  for_each(context_, parts,
+           PartialSums<Stage>{stage, charts_.size(), spacing, step,
+                              partial_sums_.resize(context_, parts)},
+           32);
+  glm::dvec3 total(0);
+  for (const glm::dvec3& part : partial_sums_.download(context_)) total += part;
+  return total;
+}
+
+SamplePoints TextureSolver::seam_points() const {
+  return {seam_uvs_.floats({1, seam_uvs_.size(), 2})};
+}
+
+void TextureSolver::add_seams(const View& values, float sign) {
+  const View at_seams = seam_values_.floats({1, seam_uvs_.size(), 4});
+  sample(context_, values, seam_points(), at_seams, kSeamFilter);
+  for_each(context_, seam_uvs_.size() / 2,
+           PullSeams{seam_compliance_.data(), sign, seam_values_.data(), knob("SEAM", 2)});
+  sample_backward(context_, values, seam_points(), at_seams,
+                  {.levels = sums_.levels().first(1), .write = Write::accumulate}, kSeamFilter);
+}
+
+void TextureSolver::clear_sums() {
+  for (const View& level : sums_.levels()) clear(context_, level);
+}
+
+void TextureSolver::linearize(float smoothness, const AddResiduals& add_residuals) {
+  clear_sums();
+  add_residuals(sums_);
+  build_pyramid_backward(context_, sums_, sums_[0]);
+  const float per_smoothness = smoothness > 0 ? 1 / smoothness : kDetached;
+  for_each(context_, charts_.size(),
+           SetCompliance{texels_of(texture_), texels_of(sums_), per_smoothness, coverage_.data(),
+                         compliance_.data()});
+  sample(context_, compliance_.floats({1, height_, width_, 1}), seam_points(),
+         seam_compliance_.floats({1, seam_uvs_.size(), 1}), kSeamFilter);
+  add_seams(texture_[0], -1);
+  const Springs springs{width_, height_, charts_.data(), compliance_.data()};
+  alignment_ =
+      sum_over_texels(StartResidual{springs, texels_of(texture_), texels_of(sums_),
+                                    coverage_.data(), residual_.data(), texels_of(direction_)});
+}
+
+void TextureSolver::relax() {
+  for_each(context_, charts_.size(), Relax{texels_of(direction_), texels_of(texture_), 1});
+  texture_.rebuild(context_);
+}
+
+double TextureSolver::refine(const AddProducts& add_products) {
+  direction_.rebuild(context_);
+  clear_sums();
+  add_products(direction_, sums_);
+  build_pyramid_backward(context_, sums_, sums_[0]);
+  add_seams(direction_[0], 1);
+  const Springs springs{width_, height_, charts_.data(), compliance_.data()};
+  const glm::dvec3 curvature = sum_over_texels(
+      FinishProduct{springs, texels_of(direction_), residual_.data(), texels_of(sums_)});
+  const glm::dvec3 length = ratio_or_zero(alignment_, curvature), before = alignment_;
+  alignment_ = sum_over_texels(Advance{glm::vec4(length, 0), texels_of(direction_),
+                                       texels_of(sums_), texels_of(texture_), residual_.data()});
+  for_each(context_, charts_.size(),
+           Turn{ratio_or_zero(alignment_, before), residual_.data(), texels_of(direction_)});
+  texture_.rebuild(context_);
+  return glm::dot(length, before) / 3;
+}
+
+std::vector<float> TextureSolver::download() const {
+  DeviceArray<float> rgb;
+  rgb.resize(context_, 3 * charts_.size());
+  copy(context_, texture_[0].sliced(3, 0, 3), rgb.floats({1, height_, width_, 3}));
+  return rgb.download(context_);
+}
+
+}  // namespace mipgrad::fit

@@ -1,0 +1,66 @@
+// The texture's side of the fit: weighted least squares with a smoothness prior.
+//
+// With the photos' parameters and weights held, the problem is linear. It is solved by conjugate
+// gradients, one system per colour channel, preconditioned by each texel's total weight. That
+// bounds the normal matrix from above, so a single preconditioned step is also safe without a line
+// search.
+#pragma once
+
+#include <mipgrad/atlas/atlas.h>
+#include <mipgrad/sample.h>
+
+#include <functional>
+#include <glm/glm.hpp>
+
+#include "device_array.h"
+
+namespace mipgrad::fit {
+
+class TextureSolver {
+ public:
+  /// Adds the photos' part of something to the levels that it is given.
+  using AddResiduals = std::function<void(const Pyramid& sums)>;
+  using AddProducts = std::function<void(const Pyramid& direction, const Pyramid& sums)>;
+
+  TextureSolver(const Context& context, const scene::Mesh& mesh, const atlas::TexelMap& map);
+
+  /// Linear RGB, and 1 in the fourth channel.
+  const Pyramid& texture() const { return texture_; }
+  /// Back to plain grey.
+  void reset();
+
+  /// Starts a new problem. `smoothness` weighs the squared perceptual difference of two
+  /// neighbouring texels against that of one pixel.
+  void linearize(float smoothness, const AddResiduals& add_residuals);
+  /// Solves it roughly. Call linearize() again before anything else.
+  void relax();
+  /// One conjugate-gradient step. Returns how much the weighted squared error fell.
+  double refine(const AddProducts& add_products);
+
+  /// The weighted number of pixels on each texel, as of the last linearize().
+  std::vector<float> coverage() const { return coverage_.download(context_); }
+  /// Three floats a texel.
+  std::vector<float> download() const;
+
+ private:
+  template <class Stage>
+  glm::dvec3 sum_over_texels(const Stage& stage);
+  /// Adds `sign` × the seams' part of the normal matrix, times `values`, to level 0 of sums_.
+  void add_seams(const View& values, float sign);
+  void clear_sums();
+  SamplePoints seam_points() const;
+
+  Context context_;
+  int width_, height_;
+  Pyramid texture_, direction_, sums_;
+  DeviceArray<glm::vec4> residual_;  // The fourth channel is 1 / the preconditioner.
+  DeviceArray<int> charts_;
+  DeviceArray<float> coverage_, compliance_;
+  DeviceArray<glm::vec2> seam_uvs_;
+  DeviceArray<float> seam_compliance_;
+  DeviceArray<glm::vec4> seam_values_;
+  DeviceArray<glm::dvec3> partial_sums_;
+  glm::dvec3 alignment_{0};  // residual · preconditioned residual
+};
+
+}  // namespace mipgrad::fit

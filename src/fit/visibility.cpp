@@ -1,0 +1,278 @@
+#include "visibility.h"
+
+#include <cfloat>
+#include <climits>
+
+#include "atomics.h"
+#include "runtime/for_each.h"
+
+namespace mipgrad::fit {
+namespace {
+
+MIPGRAD_INLINE DirectionBox empty_box() { return {glm::vec3(FLT_MAX), glm::vec3(-FLT_MAX)}; }
+
+/// Holds every unit direction between the given ones, with room for the sphere's bulge.
+template <int Count>
+MIPGRAD_INLINE DirectionBox box_around(const glm::vec3 (&directions)[Count]) {
+  DirectionBox box = empty_box();
+  for (const glm::vec3& direction : directions) {
+    const glm::vec3 unit = direction * math::rsqrt(glm::dot(direction, direction));
+    if (math::is_nan(unit.x)) return empty_box();
+    box = {glm::min(box.low, unit), glm::max(box.high, unit)};
+  }
+  const float diagonal2 = glm::dot(box.high - box.low, box.high - box.low);
+  const float margin = diagonal2 < 0.5f ? diagonal2 / 4 + 1e-6f : 2;
+  return {box.low - margin, box.high + margin};
+}
+
+struct PlaceTriangles {
+  const glm::vec3* corners;
+  glm::mat3 rotation;
+  glm::vec3 eye;
+  SeenTriangle* seen;
+  DirectionBox* boxes;
+
+  /// a × b without cancellation, and exactly −(b × a), so that neighbours leave no crack.
+  MIPGRAD_INLINE static glm::vec3 edge(glm::vec3 a, glm::vec3 b) {
+    const bool ordered = a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z;
+    const glm::vec3 from = ordered ? a : b, to = ordered ? b : a;
+    return glm::cross(from, to - from) * (ordered ? 1.0f : -1.0f);
+  }
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    glm::vec3 p[3];
+    for (int k = 0; k < 3; ++k) p[k] = rotation * (corners[3 * i + k] - eye);
+    const glm::vec3 normal = glm::cross(p[1] - p[0], p[2] - p[0]);
+    const float volume = glm::dot(normal, p[0]), sign = volume < 0 ? -1.0f : 1.0f;
+    const bool edge_on = !(math::abs(volume) > 1e-30f);
+    seen[i] = {{edge(p[1], p[2]) * sign, edge(p[2], p[0]) * sign, edge(p[0], p[1]) * sign},
+               normal / volume,
+               edge_on ? 0 : sign / volume};
+    boxes[i] = edge_on ? empty_box() : box_around(p);
+  }
+};
+
+/// Level 0 is the cells, and each level above joins 2 × 2.
+struct Quadtree {
+  static constexpr int kMostLevels = 28;
+  int columns[kMostLevels], rows[kMostLevels], first[kMostLevels];
+  int top = 0;
+  DirectionBox* boxes = nullptr;
+
+  explicit Quadtree(PixelGrid grid)
+      : columns{grid.cell_columns()}, rows{grid.cell_rows()}, first{0} {
+    for (; size(top) > 1; ++top) {
+      columns[top + 1] = (columns[top] + 1) / 2;
+      rows[top + 1] = (rows[top] + 1) / 2;
+      first[top + 1] = first[top] + size(top);
+    }
+  }
+
+  MIPGRAD_INLINE int size(int level) const { return columns[level] * rows[level]; }
+  MIPGRAD_INLINE DirectionBox& box(int level, int x, int y) const {
+    return boxes[first[level] + y * columns[level] + x];
+  }
+};
+
+struct BuildLevel {
+  Quadtree tree;
+  RayGrid rays;
+  int level;
+
+  MIPGRAD_INLINE void operator()(std::int64_t item) const {
+    const int x = static_cast<int>(item) % tree.columns[level];
+    const int y = static_cast<int>(item) / tree.columns[level];
+    DirectionBox box = empty_box();
+    if (level == 0) {
+      box = box_around<4>(
+          {rays.node(x, y), rays.node(x + 1, y), rays.node(x, y + 1), rays.node(x + 1, y + 1)});
+    } else {
+      for (int j = 2 * y; j < math::min(2 * y + 2, tree.rows[level - 1]); ++j) {
+        for (int i = 2 * x; i < math::min(2 * x + 2, tree.columns[level - 1]); ++i) {
+          const DirectionBox child = tree.box(level - 1, i, j);
+          box = {glm::min(box.low, child.low), glm::max(box.high, child.high)};
+        }
+      }
+    }
+    tree.box(level, x, y) = box;
+  }
+};
+
+/// An item is one triangle under one node of `start_level`. It links itself into its cells' lists,
+/// whose entries count from 1. Its first few are its own, so that threads seldom share a counter.
+struct Descend {
+  static constexpr int kOwnEntries = 8;
+  Quadtree tree;
+  int start_level;
+  const SeenTriangle* seen;
+  const DirectionBox* triangle_boxes;
+  int* heads;
+  CellEntry* entries;
+  int *overflow_count, overflow_first, overflow_room;
+
+  MIPGRAD_INLINE static bool may_meet(const SeenTriangle& triangle, const DirectionBox& own,
+                                      const DirectionBox& box) {
+    if ((own.low.x > box.high.x) | (own.high.x < box.low.x) | (own.low.y > box.high.y) |
+        (own.high.y < box.low.y) | (own.low.z > box.high.z) | (own.high.z < box.low.z)) {
+      return false;
+    }
+    const glm::vec3 sum = box.high + box.low, extent = box.high - box.low;
+    // Inside a much larger box, the edges would rule out too little to pay for the test.
+    if (4 * (own.high.x - own.low.x + own.high.y - own.low.y) < extent.x + extent.y) return true;
+    bool meets = true;
+    for (const glm::vec3& edge : triangle.edges) {
+      meets &= glm::dot(edge, sum) + glm::dot(glm::abs(edge), extent) >= 0;
+    }
+    return meets;
+  }
+
+  MIPGRAD_INLINE void operator()(std::int64_t index) const {
+    const int item = static_cast<int>(index), starts = tree.size(start_level);
+    const int triangle = item / starts, start = item % starts;
+    const SeenTriangle planes = seen[triangle];
+    const DirectionBox own = triangle_boxes[triangle];
+    struct Node {
+      int level, x, y;
+    } stack[3 * Quadtree::kMostLevels];
+    stack[0] = {start_level, start % tree.columns[start_level], start / tree.columns[start_level]};
+    int depth = may_meet(planes, own, tree.box(start_level, stack[0].x, stack[0].y)) ? 1 : 0;
+    int next = item * kOwnEntries, end = next + kOwnEntries;
+    while (depth > 0) {
+      const Node node = stack[--depth];
+      if (node.level > 0) {
+        const int level = node.level - 1;
+        for (int y = 2 * node.y; y < math::min(2 * node.y + 2, tree.rows[level]); ++y) {
+          for (int x = 2 * node.x; x < math::min(2 * node.x + 2, tree.columns[level]); ++x) {
+            if (may_meet(planes, own, tree.box(level, x, y))) stack[depth++] = {level, x, y};
+          }
+        }
+        continue;
+      }
+      if (next == end) {
+        const int taken = fetch_add(overflow_count, kOwnEntries);
+        if (taken + kOwnEntries > overflow_room) return;  // The host makes room and starts again.
+        next = overflow_first + taken;
+        end = next + kOwnEntries;
+      }
+      entries[next] = {triangle, exchange(&heads[node.y * tree.columns[0] + node.x], next + 1)};
+      ++next;
+    }
+  }
+};
+
+/// An item is Block × Block pixels of Side × Side points. The GPU takes one pixel a thread, and the
+/// CPU a whole cell, whose points fill its vectors.
+template <int Block, int Side>
+struct FindNearest {
+  RayGrid rays;
+  const SeenTriangle* seen;
+  const int* heads;
+  const CellEntry* entries;
+  int* nearest;
+
+  MIPGRAD_INLINE void operator()(std::int64_t item) const {
+    constexpr int kPerPixel = Side * Side, kPoints = Block * Block * kPerPixel;
+    const int across = rays.grid.pitch() / Block;
+    const int left = static_cast<int>(item) % across * Block,
+              top = static_cast<int>(item) / across * Block;
+    int best[kPoints];
+    for (int& triangle : best) triangle = kNoTriangle;
+
+    if (int entry = heads[top / kCell * rays.grid.cell_columns() + left / kCell]) {
+      const CellRays cell = rays.cell(left / kCell, top / kCell);
+      float x[kPoints], y[kPoints], z[kPoints], closest[kPoints];
+      for (int k = 0; k < kPoints; ++k) {
+        const int pixel = k / kPerPixel, point = k % kPerPixel;
+        const glm::vec3 ray = cell.at(left % kCell + pixel % Block + (point % Side + 0.5f) / Side,
+                                      top % kCell + pixel / Block + (point / Side + 0.5f) / Side)
+                                  .direction;
+        x[k] = ray.x, y[k] = ray.y, z[k] = ray.z, closest[k] = 0;
+      }
+      for (; entry != 0; entry = entries[entry - 1].next) {
+        const int id = entries[entry - 1].triangle;
+        const SeenTriangle t = seen[id];
+        for (int k = 0; k < kPoints; ++k) {
+          const glm::vec3 ray(x[k], y[k], z[k]);
+          const float closeness = glm::dot(t.plane, ray);
+          const float inside =
+              math::min(math::min(glm::dot(t.edges[0], ray), glm::dot(t.edges[1], ray)),
+                        glm::dot(t.edges[2], ray));
+          // Lists come in any order, so ties go to the lower index.
+          const bool wins = (inside >= 0) & ((closeness > closest[k]) |
+                                             ((closeness == closest[k]) & (id < best[k])));
+          closest[k] = wins ? closeness : closest[k];
+          best[k] = wins ? id : best[k];
+        }
+      }
+    }
+    for (int row = 0; row < Block; ++row) {
+      int* const line = nearest + std::int64_t{(top + row) * rays.grid.pitch() + left} * kPerPixel;
+      for (int k = 0; k < Block * kPerPixel; ++k) line[k] = best[row * Block * kPerPixel + k];
+    }
+  }
+};
+
+}  // namespace
+
+Visibility::Visibility(const Context& context, const scene::Mesh& mesh)
+    : context_(context), center_(scene::bounds(mesh).center()) {
+  std::vector<glm::vec3> corners(3 * mesh.triangles.size());
+  for (int i = 0; i < mesh.triangle_count(); ++i) {
+    for (int k = 0; k < 3; ++k) corners[std::size_t{3} * i + k] = mesh.position(i, k) - center_;
+  }
+  corners_.assign(context, corners);
+}
+
+void Visibility::sort_into_cells(const RayGrid& rays) {
+  Quadtree tree(rays.grid);
+  tree.boxes = tree_.resize(context_, tree.first[tree.top] + 1);
+  for (int level = 0; level <= tree.top; ++level) {
+    for_each(context_, tree.size(level), BuildLevel{tree, rays, level});
+  }
+  // Few triangles are large ones, and each is then shared out among many threads.
+  const std::int64_t enough_items = context_.is_cuda() ? 1 << 20 : 1 << 12;
+  int start_level = tree.top;
+  while (start_level > 0 && seen_.size() * tree.size(start_level - 1) <= enough_items)
+    --start_level;
+  const std::int64_t items = seen_.size() * tree.size(start_level);
+  const std::int64_t own = items * Descend::kOwnEntries;
+
+  overflow_room_ = std::max<std::int64_t>(overflow_room_, 8 * std::int64_t{tree.size(0)} + own / 4);
+  for (;; overflow_room_ *= 2) {
+    if (2 * own + overflow_room_ > INT_MAX) {
+      throw Error("the mesh has too many faces, or too many layers, to draw at this size");
+    }
+    for_each(context_, items,
+             Descend{tree, start_level, seen_.data(), triangle_boxes_.data(),
+                     heads_.resize_cleared(context_, tree.size(0)),
+                     entries_.resize(context_, own + overflow_room_),
+                     overflow_count_.resize_cleared(context_, 1), static_cast<int>(own),
+                     static_cast<int>(overflow_room_)},
+             256);
+    if (overflow_count_.download(context_)[0] <= overflow_room_) return;
+  }
+}
+
+const DeviceArray<int>& Visibility::find(const Camera& camera, const RayGrid& rays, int side) {
+  const std::int64_t count = corners_.size() / 3;
+  const glm::dvec3 eye = -(glm::inverse(camera.rotation) * camera.translation) - center_;
+  for_each(context_, count,
+           PlaceTriangles{corners_.data(), camera.rotation, eye, seen_.resize(context_, count),
+                          triangle_boxes_.resize(context_, count)});
+  sort_into_cells(rays);
+
+  const std::int64_t pixels = rays.grid.padded_pixels();
+  nearest_.resize(context_, pixels * side * side);
+  const auto run = [&]<int Block, int Side>(FindNearest<Block, Side> stage) {
+    stage = {rays, seen_.data(), heads_.data(), entries_.data(), nearest_.data()};
+    for_each(context_, pixels / (Block * Block), stage, 256);
+  };
+  if (context_.is_cuda()) {
+    side == 1 ? run(FindNearest<1, 1>{}) : run(FindNearest<1, 2>{});
+  } else {
+    side == 1 ? run(FindNearest<kCell, 1>{}) : run(FindNearest<kCell, 2>{});
+  }
+  return nearest_;
+}
+
+}  // namespace mipgrad::fit
