@@ -3,6 +3,7 @@
 
 #include <mipgrad/view.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace mipgrad::kernels {
@@ -49,6 +50,14 @@ inline bool has_channels_last(const ConstView& volume) {
     return std::abs(volume.strides[kChannel]) < std::abs(volume.strides[axis]);
   }
   return true;
+}
+
+/// Whether neighbouring pixels and rows are under 2 GiB apart. CUDA kernels need that to step
+/// between them in one instruction.
+inline bool has_short_strides(const ConstView& volume) {
+  const auto longest =
+      std::max(std::abs(volume.strides[kHeight]), std::abs(volume.strides[kWidth]));
+  return longest * size_of(volume.dtype) < 1u << 31;
 }
 
 /// A dense volume of this shape in `memory`, with its channels first or last.

@@ -1,5 +1,7 @@
 #include "common/weight_table.h"
 
+#include <utility>
+
 #include "runtime/for_each.h"
 
 namespace mipgrad::kernels {
@@ -9,11 +11,11 @@ namespace {
 template <class Real>
 struct AxisWork {
   AxisGather gather;
-  math::Window* windows;
-  Real* weights;
-  double* totals;  // One per output of an antialiased rule, or null.
-  int target_stride, tap_stride, taps_per_item;
-  std::int64_t items;
+  math::Window* windows = nullptr;
+  Real* weights = nullptr;
+  double* totals = nullptr;  // One per output of an antialiased rule.
+  int total_count = 0, pitch = 0, taps_per_item = 1;
+  std::int64_t items = 0;
 
   MIPGRAD_INLINE void fill(std::int64_t item) const {
     const math::AxisRule& rule = gather.rule;
@@ -21,25 +23,25 @@ struct AxisWork {
     const int target = static_cast<int>(item - std::int64_t{part} * gather.targets());
     const math::Window window = gather.transposed ? rule.readers(target) : rule.window(target);
     if (part == 0) windows[target] = window;
-    const int end = math::min(window.size(), (part + 1) * taps_per_item);
-    for (int tap = part * taps_per_item; tap < end; ++tap) {
-      const int output = gather.transposed ? window.first + tap : target;
-      const double weight = rule.weight(output, gather.transposed ? target : window.first + tap);
-      weights[std::int64_t{target} * target_stride + std::int64_t{tap} * tap_stride] =
-          static_cast<Real>(totals ? weight / totals[output] : weight);
+    for (int tap = part * taps_per_item; tap < (part + 1) * taps_per_item; ++tap) {
+      double weight = 0;
+      if (tap < window.size()) {
+        const int output = gather.transposed ? window.first + tap : target;
+        weight = rule.weight(output, gather.transposed ? target : window.first + tap);
+        if (total_count > 0) weight /= totals[output];
+      }
+      weights[std::int64_t{target} * pitch + tap] = static_cast<Real>(weight);
     }
   }
-
-  MIPGRAD_INLINE int total_count() const { return totals ? gather.rule.outputs : 0; }
 };
 
-/// The three axes share each launch. Totals come first, since a weight's would cost a whole window.
+/// The axes share each launch. Totals come first, since a weight's would cost a whole window.
 template <class Real, bool Totals>
 struct FillTables {
-  AxisWork<Real> axes[3];
+  std::array<AxisWork<Real>, kMostTables> axes;
 
   MIPGRAD_INLINE std::int64_t count(int axis) const {
-    return Totals ? axes[axis].total_count() : axes[axis].items;
+    return Totals ? axes[axis].total_count : axes[axis].items;
   }
 
   MIPGRAD_INLINE void operator()(std::int64_t i) const {
@@ -53,47 +55,78 @@ struct FillTables {
   }
 
   void run(const Context& context) const {
-    for_each(context, count(0) + count(1) + count(2), *this);
+    std::int64_t all = 0;
+    for (int axis = 0; axis < kMostTables; ++axis) all += count(axis);
+    for_each(context, all, *this);
   }
 };
 
+/// Whether every position is a multiple of 2⁻⁹ that its type holds exactly.
+bool has_exact_positions(const math::AxisRule& rule) {
+  return 256 * rule.ratio == math::floor(256 * rule.ratio) &&
+         (!rule.rounds_position || std::max(rule.inputs, rule.outputs) <= 1 << 14);
+}
+
 }  // namespace
 
-template <class Real>
-WeightTables<Real> make_weight_tables(const Context& context,
-                                      const std::array<AxisGather, 3>& axes) {
-  // In units of 8 bytes: the windows, then the totals, then the weights.
-  const auto totals_of = [](const AxisGather& axis) -> std::int64_t {
-    return axis.rule.is_antialiased() ? axis.rule.outputs : 0;
-  };
-  const auto words_of = [&](const AxisGather& axis) {
-    const std::int64_t weights = std::int64_t{axis.targets()} * axis.sources_for(1);
-    return axis.targets() + totals_of(axis) + divide_up(weights * sizeof(Real), 8);
-  };
-  WeightTables<Real> tables;
-  tables.memory = context.allocate(8 * (words_of(axes[0]) + words_of(axes[1]) + words_of(axes[2])));
-  auto* next = static_cast<double*>(tables.memory.get());
-  AxisWork<Real> work[3];
-  for (int k = 0; k < 3; ++k) {
-    const int targets = axes[k].targets(), taps = axes[k].sources_for(1);
-    const int taps_per_item = context.is_cuda() ? 1 : taps;
-    work[k] = {axes[k],
-               reinterpret_cast<math::Window*>(next),
-               reinterpret_cast<Real*>(next + targets + totals_of(axes[k])),
-               totals_of(axes[k]) > 0 ? next + targets : nullptr,
-               context.is_cuda() ? 1 : taps,
-               context.is_cuda() ? targets : 1,
-               taps_per_item,
-               targets * divide_up(taps, taps_per_item)};
-    tables.axes[k] = {work[k].windows, work[k].weights, work[k].target_stride, work[k].tap_stride};
-    next += words_of(axes[k]);
+int AxisGather::sources_for(int count) const {
+  if (transposed && rule.ratio == 0) return sources();
+  const double bound = transposed ? math::floor((count - 1 + rule.reach()) / rule.ratio) + 2
+                                  : math::ceil((count - 1) * rule.ratio) + rule.reach() + 1;
+  return static_cast<int>(std::min<double>(bound, sources()));
+}
+
+int AxisGather::taps() const {
+  const bool exact = has_exact_positions(rule);
+  double bound = sources();
+  if (rule.kind == math::AxisRule::Kind::area) {
+    // Targets divide the sources evenly, or else a window can take in a part of one more.
+    bound = divide_up(sources(), targets()) +
+            (sources() % targets() != 0 && targets() % sources() != 0);
+  } else if (!transposed) {
+    bound = rule.reach() + (rule.is_antialiased() && !exact);
+  } else if (rule.ratio > 0) {
+    // An input's readers lie in a half-open range of positions, which rounding can stretch.
+    const double readers = (rule.is_antialiased() ? 2 * rule.radius() : rule.reach()) / rule.ratio;
+    bound = exact ? math::ceil(readers) : math::floor(readers + 1e-6) + (rule.ratio < 1 ? 2 : 1);
   }
-  FillTables<Real, true>{{work[0], work[1], work[2]}}.run(context);
-  FillTables<Real, false>{{work[0], work[1], work[2]}}.run(context);
+  return static_cast<int>(std::min<double>(bound, sources()));
+}
+
+template <class Real>
+WeightTables<Real> make_weight_tables(const Context& context, std::span<const AxisGather> axes) {
+  std::array<AxisWork<Real>, kMostTables> work;
+  std::int64_t weights_at[kMostTables] = {}, totals_at[kMostTables] = {};
+  std::int64_t windows_at[kMostTables] = {}, bytes = 0;
+  const auto set_aside = [&](std::int64_t count, std::int64_t size) {
+    return std::exchange(bytes, bytes + 16 * divide_up(count * size, 16));
+  };
+  for (std::size_t k = 0; k < axes.size(); ++k) {
+    const std::int64_t targets = axes[k].targets();
+    AxisWork<Real>& axis = work[k];
+    axis.gather = axes[k];
+    axis.total_count = axes[k].rule.is_antialiased() ? axes[k].rule.outputs : 0;
+    axis.pitch = context.is_cuda() ? (axes[k].taps() + 3) / 4 * 4 : axes[k].taps();
+    axis.taps_per_item = context.is_cuda() ? 2 : axis.pitch;
+    axis.items = targets * (axis.pitch / axis.taps_per_item);
+    windows_at[k] = set_aside(targets, sizeof(math::Window));
+    totals_at[k] = set_aside(axis.total_count, sizeof(double));
+    weights_at[k] = set_aside(targets * axis.pitch, sizeof(Real));
+  }
+  WeightTables<Real> tables{context.allocate(bytes), {}};
+  char* const memory = static_cast<char*>(tables.memory.get());
+  for (std::size_t k = 0; k < axes.size(); ++k) {
+    work[k].windows = reinterpret_cast<math::Window*>(memory + windows_at[k]);
+    work[k].totals = reinterpret_cast<double*>(memory + totals_at[k]);
+    work[k].weights = reinterpret_cast<Real*>(memory + weights_at[k]);
+    tables.axes[k] = {work[k].windows, work[k].weights, work[k].pitch};
+  }
+  FillTables<Real, true>{work}.run(context);
+  FillTables<Real, false>{work}.run(context);
   return tables;
 }
 
-template WeightTables<float> make_weight_tables(const Context&, const std::array<AxisGather, 3>&);
-template WeightTables<double> make_weight_tables(const Context&, const std::array<AxisGather, 3>&);
+template WeightTables<float> make_weight_tables(const Context&, std::span<const AxisGather>);
+template WeightTables<double> make_weight_tables(const Context&, std::span<const AxisGather>);
 
 }  // namespace mipgrad::kernels

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <span>
 
 namespace mipgrad::kernels {
 
@@ -20,32 +21,27 @@ struct AxisGather {
   bool copies() const {
     return rule.kind == math::AxisRule::Kind::nearest && rule.ratio == 1 && sources() == targets();
   }
+  /// Its windows are the targets that each source goes to.
+  AxisGather reversed() const { return {rule, !transposed}; }
 
   MIPGRAD_INLINE int sources() const { return transposed ? rule.outputs : rule.inputs; }
   MIPGRAD_INLINE int targets() const { return transposed ? rule.inputs : rule.outputs; }
 
   /// No `count` neighbouring targets span more sources than this, rounded positions included.
-  int sources_for(int count) const {
-    if (transposed && rule.ratio == 0) return sources();
-    const double bound = transposed ? math::floor((count - 1 + rule.reach()) / rule.ratio) + 2
-                                    : math::ceil((count - 1) * rule.ratio) + rule.reach() + 1;
-    return static_cast<int>(std::min<double>(bound, sources()));
-  }
+  int sources_for(int count) const;
+  /// The same for one target, and tight for common ratios: kernels unroll that many taps.
+  int taps() const;
 };
 
 template <class Real>
 struct WeightTable {
   const math::Window* windows;  ///< Each target's sources.
   const Real* weights;
-  /// A CPU keeps each target's weights together, and a GPU those of neighbouring targets.
-  int target_stride, tap_stride;
+  int pitch;  ///< Weights per target, padded with zeros. On a GPU, they are whole aligned quads.
 
+  /// The weights of sources windows[target].first and on.
   MIPGRAD_INLINE const Real* weights_of(int target) const {
-    return weights + std::int64_t{target} * target_stride;
-  }
-  /// The weight of source windows[target].first + tap.
-  MIPGRAD_INLINE Real weight(int target, int tap) const {
-    return weights_of(target)[std::int64_t{tap} * tap_stride];
+    return weights + std::uint64_t{static_cast<unsigned>(target)} * static_cast<unsigned>(pitch);
   }
   /// The sources of targets [first, end).
   MIPGRAD_INLINE math::Window span(int first, int end) const {
@@ -53,15 +49,16 @@ struct WeightTable {
   }
 };
 
+inline constexpr int kMostTables = 4;
+
 template <class Real>
 struct WeightTables {
   std::shared_ptr<void> memory;
-  std::array<WeightTable<Real>, 3> axes;
+  std::array<WeightTable<Real>, kMostTables> axes;
 };
 
 /// For float and double. On a GPU a kernel fills them, so nothing is uploaded or waited for.
 template <class Real>
-WeightTables<Real> make_weight_tables(const Context& context,
-                                      const std::array<AxisGather, 3>& axes);
+WeightTables<Real> make_weight_tables(const Context& context, std::span<const AxisGather> axes);
 
 }  // namespace mipgrad::kernels

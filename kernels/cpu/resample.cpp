@@ -115,7 +115,7 @@ class Tile {
       if (window.size() == 0) std::fill_n(sums, target_.size(), Real(0));
       for (int tap = 0; tap < window.size(); ++tap) {
         add_scaled(filtered + (window.first + tap - rows.first) * target_.size(),
-                   height_.weight(y, tap), target_.size(), sums, tap == 0);
+                   height_.weights_of(y)[tap], target_.size(), sums, tap == 0);
       }
       target_.store(target_at(y), sums, write_);
     }
@@ -153,13 +153,13 @@ class Tile {
 
   /// Source row y, resampled in depth.
   const Real* sum_slices(int y, Real* buffer) const {
-    if (slices_.size() == 1 && depth_.weight(first_.z, 0) == 1) {
+    if (slices_.size() == 1 && depth_.weights_of(first_.z)[0] == 1) {
       return load(slices_.first, y, buffer);
     }
     if (slices_.size() == 0) std::fill_n(buffer, source_.size(), Real(0));
     for (int tap = 0; tap < slices_.size(); ++tap) {
-      add_scaled(load(slices_.first + tap, y, loose_), depth_.weight(first_.z, tap), source_.size(),
-                 buffer, tap == 0);
+      add_scaled(load(slices_.first + tap, y, loose_), depth_.weights_of(first_.z)[tap],
+                 source_.size(), buffer, tap == 0);
     }
     return buffer;
   }
@@ -169,14 +169,14 @@ class Tile {
     bool started[kGroup] = {};
     const Window rows = height_.span(y, y + count);
     for (int z = slices_.first; z < slices_.end; ++z) {
-      const Real slice_weight = depth_.weight(first_.z, z - slices_.first);
+      const Real slice_weight = depth_.weights_of(first_.z)[z - slices_.first];
       for (int row = rows.first; row < rows.end; ++row) {
         const Real* values = nullptr;
         for (int g = 0; g < count; ++g) {
           const Window window = height_.windows[y + g];
           if (!window.holds(row)) continue;
           if (values == nullptr) values = load(z, row, loose_);
-          add_scaled(values, slice_weight * height_.weight(y + g, row - window.first),
+          add_scaled(values, slice_weight * height_.weights_of(y + g)[row - window.first],
                      source_.size(), summed_row(g), !started[g]);
           started[g] = true;
         }

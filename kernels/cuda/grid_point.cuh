@@ -9,10 +9,12 @@
 
 namespace mipgrad::cuda {
 
-/// A block covers a compact tile of points, whose stencils overlap in the cache. With many channels
-/// side by side, adjacent lanes share a point, so that a warp reads whole texels.
+/// A block covers a compact tile of points, whose stencils overlap in the cache, and then a few
+/// more tiles below it. With many channels side by side, adjacent lanes share a point, so that a
+/// warp reads whole texels.
 struct PointTiles {
   int lane_bits = 0, x_bits = 0, y_bits = 0, z_bits = 0;
+  int block_rows = 0;
 
   PointTiles(const Voxel& points, std::int64_t packed_channels) {
     while (lane_bits < 3 && packed_channels >= 16 << lane_bits) ++lane_bits;
@@ -22,71 +24,64 @@ struct PointTiles {
     x_bits = std::min(bits_for(points.x), bits - z_bits - y_bits);
     y_bits = std::min(bits_for(points.y), bits - z_bits - x_bits);
     z_bits = bits - x_bits - y_bits;
+    const std::int64_t tiles = std::int64_t{points.n} * points.z * points.y * points.x >> bits;
+    block_rows = static_cast<int>(std::clamp<std::int64_t>(tiles >> 12, 1, 8)) << y_bits;
   }
 
-  Voxel count(const Voxel& points) const {
-    return {points.n, 1, parts_of(points.z, 1 << z_bits), parts_of(points.y, 1 << y_bits),
+  Voxel blocks(const Voxel& points) const {
+    return {points.n, 1, parts_of(points.z, 1 << z_bits), parts_of(points.y, block_rows),
             parts_of(points.x, 1 << x_bits)};
   }
 
   __device__ __forceinline__ int lanes() const { return 1 << lane_bits; }
   __device__ __forceinline__ int lane() const { return threadIdx.x & (lanes() - 1); }
-
-  __device__ __forceinline__ Voxel point(const Voxel& tile) const {
-    const int i = threadIdx.x >> lane_bits;
-    return {tile.n, 0, (tile.z << z_bits) + (i >> (x_bits + y_bits)),
-            (tile.y << y_bits) + (i >> x_bits & ((1 << y_bits) - 1)),
-            (tile.x << x_bits) + (i & ((1 << x_bits) - 1))};
-  }
 };
+
+/// Blocks that must fit on a multiprocessor: this caps the registers, of which nvcc takes too many.
+constexpr int resident_blocks(std::size_t element_size, int dimensions, int width) {
+  return element_size == 8 ? 1 : dimensions * width <= 4 ? 4 : 3;
+}
 
 /// A grid or its gradient: of the storage type T, or of the arithmetic type if it is `wide`.
 template <class T, class Void>
-struct GridVolume {
-  Volume<Void> volume;
+struct GridVolume : Strided<Void> {
   bool wide = false;
 
   GridVolume() = default;
   explicit GridVolume(const BasicView<Void>& view)
-      : volume(view), wide(view.dtype != dtype_of<T>()) {}
+      : Strided<Void>(view), wide(view.dtype != dtype_of<T>()) {}
 
-  __device__ __forceinline__ bool holds(const Voxel& at) const {
-    return at.x < volume.size.x && at.y < volume.size.y && at.z < volume.size.z;
-  }
-
-  /// Calls body(pointer to the point's first coordinate).
-  template <class Body>
-  __device__ __forceinline__ void with_point(const Voxel& at, const Body& body) const {
-    using Wide = std::conditional_t<std::is_const_v<Void>, const RealOf<T>, RealOf<T>>;
-    using Stored = std::conditional_t<std::is_const_v<Void>, const T, T>;
-    const std::int64_t offset = volume.offset(at);
-    if (sizeof(T) == 2 && wide) return body(static_cast<Wide*>(volume.data) + offset);
-    body(static_cast<Stored*>(volume.data) + offset);
+  /// Calls body(a, pointer to coordinate a) for each of a point's coordinates.
+  template <int Dimensions, class Body>
+  __device__ __forceinline__ void for_each_coordinate(Void* point, const Body& body) const {
+    const auto visit = [&]<class Stored>(Stored) {
+      using Pointer = std::conditional_t<std::is_const_v<Void>, const Stored*, Stored*>;
+#pragma unroll
+      for (int a = 0; a < Dimensions; ++a) {
+        body(a, static_cast<Pointer>(shifted(point, a * this->channel)));
+      }
+    };
+    sizeof(T) == 2 && wide ? visit(RealOf<T>{}) : visit(T{});
   }
 };
 
 template <class T>
 struct GridJob {
-  Volume<const T> input;
+  Strided<const T> input;
   GridVolume<T, const void> grid;
-  GridSampleOptions options;
+  math::Axis axes[3];  ///< x, y, z.
   PointTiles tiles;
   bool packs_output;  ///< Or its gradient.
 
-  GridJob(const kernels::GridSampling& job, const ConstView& source, const ConstView& output,
-          bool packed)
-      : input(source),
+  GridJob(const kernels::GridSampling& job, const ConstView& output, bool packed)
+      : input(job.input),
         grid(job.grid),
-        options(job.options),
-        tiles(grid.volume.size, packed ? source.shape[kChannel] : 0),
-        packs_output(packed && packs_channels(output)) {}
-
-  /// 0 is x.
-  __device__ __forceinline__ math::Axis axis(int a) const {
-    return {a == 0   ? input.size.x
-            : a == 1 ? input.size.y
-                     : input.size.z,
-            options.wrap, options.align_corners};
+        tiles(grid.size, packed ? input.size.c : 0),
+        packs_output(packed && packs_channels(output)) {
+    for (int a = 0; a < 3; ++a) {
+      axes[a] = {static_cast<int>(job.input.shape[kWidth - a]), job.options.wrap,
+                 job.options.align_corners};
+    }
   }
 };
 
@@ -95,56 +90,70 @@ struct GridJob {
 template <class T, bool Packed>
 struct ChannelGroup {
   static constexpr int kSize = Packed ? 4 : 3;
+  static constexpr int kLoads = Packed ? 1 : 3;
   using Values = math::Values<RealOf<T>, kSize>;
-  int first, count;
+  using Stored = std::conditional_t<Packed, RawQuad<T>, RawElements<T, kSize>>;
+  int count;
+  const T* planes[kLoads];  ///< Of the input.
 
-  __device__ __forceinline__ ChannelGroup(int channel, int channels)
-      : first(channel), count(Packed ? kSize : math::min(kSize, channels - channel)) {}
-
-  /// From the group's first channel to its k-th.
-  __device__ __forceinline__ std::int64_t offset(int k, std::int64_t stride) const {
-    return math::min(k, count - 1) * stride;
+  __device__ __forceinline__ ChannelGroup(const Strided<const T>& input, int n, unsigned first)
+      : count(Packed ? kSize : math::min<int>(kSize, input.size.c - first)) {
+    planes[0] = input.plane(n, first);
+#pragma unroll
+    for (int k = 1; k < kLoads; ++k) {
+      planes[k] = k < count ? shifted(planes[k - 1], input.channel) : planes[k - 1];
+    }
   }
 
-  /// Texel x of a row of `volume`, or 0 unless it `exists`.
-  __device__ __forceinline__ Values texel(const Volume<const T>& volume, const T* row, int x,
-                                          bool exists) const {
-    kernels::Packed<T, kSize> stored = {};
-    if constexpr (Packed) {
-      const T* const address = stepped(row, x, volume.stride[kWidth]);
-      if (exists) stored = *reinterpret_cast<const kernels::Packed<T, kSize>*>(address);
-    } else {
+  /// The texels of one row of a stencil. Those outside are 0.
+  template <int Width>
+  __device__ __forceinline__ void load_row(const Strided<const T>& input, int z, int y, bool exists,
+                                           const int (&x)[Width], Stored (&texels)[Width]) const {
 #pragma unroll
-      for (int k = 0; k < kSize; ++k) {
-        const T* const address =
-            stepped(row + offset(k, volume.stride[kChannel]), x, volume.stride[kWidth]);
-        if (exists) stored.items[k] = *address;
+    for (int i = 0; i < Width; ++i) texels[i] = {};
+#pragma unroll
+    for (int k = 0; k < kLoads; ++k) {
+      const T* const row = stepped(shifted(planes[k], unsigned(z) * input.slice), y, input.row);
+#pragma unroll
+      for (int i = 0; i < Width; ++i) {
+        const T* const address = stepped(row, x[i], input.pixel);
+        if (!exists || x[i] == math::kOutside) continue;
+        if constexpr (Packed) {
+          texels[i] = Stored::at(address);
+        } else {
+          texels[i].items[k] = *address;
+        }
       }
     }
-    Values values;
-#pragma unroll
-    for (int k = 0; k < kSize; ++k) values[k] = math::widen(stored.items[k]);
-    return values;
   }
 };
 
 template <int Dimensions, int Width, class Real>
 struct PointStencil {
   math::AxisStencil<Width, Real> axes[Dimensions];  ///< x, y, z.
+  bool touches = true;                              ///< Whether any of its texels exists.
 
-  template <class T>
-  __device__ __forceinline__ PointStencil(const GridJob<T>& job, const Voxel& at) {
-    Real coordinates[Dimensions];
-    job.grid.with_point(at, [&](const auto* point) {
-#pragma unroll
-      for (int a = 0; a < Dimensions; ++a) {
-        coordinates[a] = math::widen(point[a * job.grid.volume.stride[kChannel]]);
-      }
-    });
+  __device__ __forceinline__ PointStencil(const math::Axis* along,
+                                          const Real (&coordinates)[Dimensions]) {
+    Real position[Dimensions];
+    bool interior = true;
 #pragma unroll
     for (int a = 0; a < Dimensions; ++a) {
-      axes[a] =
-          math::axis_stencil<Width>(math::grid_position(coordinates[a], job.axis(a)), job.axis(a));
+      position[a] = math::grid_position(coordinates[a], along[a]);
+      interior &= math::is_interior<Width>(position[a], along[a].size);
+    }
+    if (interior) {
+#pragma unroll
+      for (int a = 0; a < Dimensions; ++a) axes[a] = math::interior_stencil<Width>(position[a]);
+      return;
+    }
+#pragma unroll
+    for (int a = 0; a < Dimensions; ++a) {
+      axes[a] = math::axis_stencil<Width>(position[a], along[a]);
+      int highest = math::kOutside;
+#pragma unroll
+      for (int k = 0; k < Width; ++k) highest = math::max(highest, axes[a].index[k]);
+      touches &= highest != math::kOutside;
     }
   }
 
@@ -166,6 +175,49 @@ struct PointStencil {
     }
   }
 };
+
+/// Calls body(point, exists, stencil) for this thread's point in each of the block's tiles, while
+/// the next one's coordinates load. Past the grid's edge, the point is the last that exists.
+template <int Dimensions, int Width, class T, class Body>
+__device__ __forceinline__ void for_each_point(const GridJob<T>& job, const Voxel& block,
+                                               const Body& body) {
+  using Real = RealOf<T>;
+  const PointTiles& tiles = job.tiles;
+  const Voxel& size = job.grid.size;
+  const int i = threadIdx.x >> tiles.lane_bits;
+  const int x = (block.x << tiles.x_bits) + (i & ((1 << tiles.x_bits) - 1));
+  const int z = (block.z << tiles.z_bits) + (i >> (tiles.x_bits + tiles.y_bits));
+  const int below_top = i >> tiles.x_bits & ((1 << tiles.y_bits) - 1);
+  Voxel at{block.n, 0, math::min(z, size.z - 1), 0, math::min(x, size.x - 1)};
+  const void* const column = job.grid.at(at);
+  // Widening one on arrival would wait for it.
+  T narrow[Dimensions] = {};
+  Real wide[Dimensions] = {};
+  const auto fetch = [&](int top) {
+    job.grid.template for_each_coordinate<Dimensions>(
+        stepped(column, math::min(top + below_top, size.y - 1), job.grid.row),
+        [&]<class Stored>(int a, const Stored* coordinate) {
+          if constexpr (sizeof(Stored) == 2) {
+            narrow[a] = *coordinate;
+          } else {
+            wide[a] = *coordinate;
+          }
+        });
+  };
+  const int end_y = math::min((block.y + 1) * tiles.block_rows, size.y);
+  fetch(block.y * tiles.block_rows);
+#pragma unroll 1
+  for (int top = block.y * tiles.block_rows; top < end_y; top += 1 << tiles.y_bits) {
+    Real coordinates[Dimensions];
+#pragma unroll
+    for (int a = 0; a < Dimensions; ++a)
+      coordinates[a] = sizeof(T) == 2 && !job.grid.wide ? math::widen(narrow[a]) : wide[a];
+    const PointStencil<Dimensions, Width, Real> stencil(job.axes, coordinates);
+    if (top + (1 << tiles.y_bits) < end_y) fetch(top + (1 << tiles.y_bits));
+    at.y = math::min(top + below_top, size.y - 1);
+    body(at, at.x == x && at.z == z && at.y == top + below_top, stencil);
+  }
+}
 
 /// Calls body(T{}, Int<Dimensions>{}, Int<Width>{}, std::bool_constant<Packed>{}).
 template <class Body>

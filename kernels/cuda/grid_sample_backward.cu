@@ -1,178 +1,58 @@
-// grid_sample's backward is bound by atomics, each of which costs a trip to L2 per sector. Where a
-// tile's stencils fall within a small box of the input, as they do under any smooth warp, the block
-// sums that box in shared memory, and adds each texel of it once.
-#include <climits>
-
-#include "cuda/grid_point.cuh"
+#include "cuda/grid_box.cuh"
 
 namespace mipgrad::cuda {
 namespace {
 
-constexpr int kBlockWarps = kBlockThreads / kWarpSize;
-#if __CUDA_ARCH__ >= 900
-constexpr bool kHasQuadAtomics = true;
-#else
-constexpr bool kHasQuadAtomics = false;
-#endif
-
 template <class T>
 struct GridGradients {
-  Volume<const T> output;
-  Volume<RealOf<T>> input;   ///< Without data if it isn't wanted.
+  Strided<const T> output;
+  Strided<RealOf<T>> input;  ///< Without data if it isn't wanted.
   GridVolume<T, void> grid;  ///< Likewise.
   Write grid_write;
-  bool input_channels_last;
+  GradientRows input_rows;
 };
 
-__device__ __forceinline__ int warp_min(int value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_min_sync(kFullWarp, value);
-#else
-  for (int apart = kWarpSize / 2; apart > 0; apart /= 2) {
-    value = math::min(value, __shfl_xor_sync(kFullWarp, value, apart));
-  }
-  return value;
-#endif
-}
-
-/// The texels that a block's stencils touch, and their sums in shared memory, channel by channel.
-template <int Dimensions, class Real, int Channels>
-class SharedBox {
- public:
-  /// The most texels. Doubles get half as many, and the 8 puts channels on different banks.
-  static constexpr int kCapacity = (Dimensions == 3 ? 9216 : 5120) / sizeof(Real) + 8;
-  struct Memory {
-    kernels::Packed<Real, 4> sums[Channels * kCapacity / 4];
-    int bounds[2 * Dimensions][kBlockWarps];
-  };
-
-  __device__ __forceinline__ explicit SharedBox(Memory& memory)
-      : memory_(memory), sums_(reinterpret_cast<Real*>(memory.sums)) {}
-
-  /// The whole block calls this. Returns whether the box fits.
-  template <int Width>
-  __device__ __forceinline__ bool enclose(const PointStencil<Dimensions, Width, Real>& stencil,
-                                          bool active) {
-    int least[2 * Dimensions];  // The lowest index, then minus the highest, on each axis.
-#pragma unroll
-    for (int a = 0; a < Dimensions; ++a) {
-      unsigned lowest = INT_MAX;
-      int highest = math::kOutside;
-#pragma unroll
-      for (int k = 0; k < Width; ++k) {
-        lowest = math::min<unsigned>(lowest, stencil.axes[a].index[k]);
-        highest = math::max(highest, stencil.axes[a].index[k]);
-      }
-      active &= highest != math::kOutside;
-      least[2 * a] = static_cast<int>(lowest);
-      least[2 * a + 1] = -highest;
-    }
-#pragma unroll
-    for (int b = 0; b < 2 * Dimensions; ++b) {
-      memory_.bounds[b][threadIdx.x / kWarpSize] = warp_min(active ? least[b] : INT_MAX);
-    }
-    for (int i = threadIdx.x; i < Channels * kCapacity / 4; i += kBlockThreads) {
-      memory_.sums[i] = {};
-    }
-    __syncthreads();
-    texels_ = 1;
-#pragma unroll
-    for (int a = 0; a < Dimensions; ++a) {
-      low_[a] = warp_min(memory_.bounds[2 * a][threadIdx.x % kBlockWarps]);
-      const int high = -warp_min(memory_.bounds[2 * a + 1][threadIdx.x % kBlockWarps]);
-      size_[a] = high < low_[a] ? 0 : math::min(high - low_[a] + 1, kCapacity + 1);
-      texels_ = math::min(texels_ * size_[a], kCapacity + 1);
-    }
-    return texels_ <= kCapacity;
-  }
-
-  __device__ __forceinline__ void add(int z, int y, int x, int channel, Real value) const {
-    const int row = (z - low_[2]) * size_[1] + y - low_[1];
-    atomicAdd(sums_ + channel * kCapacity + row * size_[0] + x - low_[0], value);
-  }
-
-  /// Moves the sums to `channels` channels of the gradient from first.c on, in its memory's order.
-  __device__ __forceinline__ void flush(const Volume<Real>& gradient, Voxel first, int channels,
-                                        bool channels_last) const {
-    first.x = low_[0], first.y = low_[1], first.z = low_[2];
-    const int lane_bits = channels_last ? 2 : 0, lane = threadIdx.x & ((1 << lane_bits) - 1);
-    if (lane >= channels) return;
-    Real* const corner = gradient.at(first) + lane * gradient.stride[kChannel];
-    // Numbers this small divide exactly in floating point.
-    const float per_column = math::reciprocal(static_cast<float>(size_[0]));
-    const float per_row = math::reciprocal(static_cast<float>(size_[1]));
-    for (int i = threadIdx.x >> lane_bits; i < texels_; i += kBlockThreads >> lane_bits) {
-      const int row = static_cast<int>((static_cast<float>(i) + 0.5f) * per_column);
-      const int z =
-          Dimensions == 3 ? static_cast<int>((static_cast<float>(row) + 0.5f) * per_row) : 0;
-      Real* const texel = corner + z * gradient.stride[kDepth] +
-                          (row - z * size_[1]) * gradient.stride[kHeight] +
-                          (i - row * size_[0]) * gradient.stride[kWidth];
-#pragma unroll
-      for (int k = 0; k < Channels; ++k) {
-        if (k > 0 && (channels_last || k >= channels)) break;
-        Real& sum = sums_[(lane + k) * kCapacity + i];
-        if (sum == 0) continue;
-        atomicAdd(texel + k * gradient.stride[kChannel], sum);
-        sum = 0;
-      }
-    }
-  }
-
- private:
-  Memory& memory_;
-  Real* sums_;
-  int low_[3] = {}, size_[3] = {1, 1, 1}, texels_ = 0;
-};
-
-/// Adds weight × gradient to a group of one texel's channels.
-template <bool Packed, class Real, int Size>
-__device__ __forceinline__ void add_to_texel(Real* texel, std::int64_t stride, int count,
-                                             Real weight,
-                                             const math::Values<Real, Size>& gradient) {
-  if constexpr (Packed && kHasQuadAtomics) {
-    using Wide = std::conditional_t<Size == 4, float4, Real>;  // Named only where it can be added.
-    atomicAdd(reinterpret_cast<Wide*>(texel), Wide{weight * gradient[0], weight * gradient[1],
-                                                   weight * gradient[2], weight * gradient[3]});
-  } else {
-#pragma unroll
-    for (int k = 0; k < Size; ++k) {
-      if (k < count) atomicAdd(texel + k * stride, weight * gradient[k]);
-    }
-  }
-}
-
-/// Calls add(z, y, x, weight) for each texel of a stencil that exists.
-template <int Dimensions, int Width, class Real, class Add>
-__device__ __forceinline__ void scatter(const PointStencil<Dimensions, Width, Real>& stencil,
-                                        const Add& add) {
+/// Adds a point's share of a group of channels straight to global memory.
+template <bool Packed, int Dimensions, int Width, class Real, int Size>
+__device__ __forceinline__ void scatter(const Strided<Real>& target, Real* plane, int count,
+                                        const PointStencil<Dimensions, Width, Real>& stencil,
+                                        math::Values<Real, Size> gradient) {
+  constexpr int kAtOnce = Packed ? Size : 1;
   const math::AxisStencil<Width, Real>& across = stencil.axes[0];
-  stencil.for_each_row([&](int z, int y, bool exists, const math::TexelWeight<Real>& weight) {
+#pragma unroll 1
+  for (int done = 0; done < count; done += kAtOnce, plane = shifted(plane, target.channel)) {
+    stencil.for_each_row([&](int z, int y, bool exists, const math::TexelWeight<Real>& weight) {
+      Real* const row = stepped(shifted(plane, unsigned(z) * target.slice), y, target.row);
 #pragma unroll
-    for (int i = 0; i < Width; ++i) {
-      const int x = across.index[i];
-      if (exists && x != math::kOutside) add(z, y, x, across.weight[i] * weight.value);
-    }
-  });
+      for (int i = 0; i < Width; ++i) {
+        if (!exists || across.index[i] == math::kOutside) continue;
+        math::Values<Real, kAtOnce> shares;
+#pragma unroll
+        for (int k = 0; k < kAtOnce; ++k)
+          shares[k] = across.weight[i] * (weight.value * gradient[k]);
+        add_atomically(stepped(row, across.index[i], target.pixel), shares);
+      }
+    });
+    gradient[0] = gradient[1], gradient[1] = gradient[2];
+  }
 }
 
-/// Adds one group of channels' share to the gradient of a point's position.
+/// Adds a group of channels' share to the gradient of a point's position.
 template <class T, int Dimensions, int Width, class Group>
 __device__ __forceinline__ void add_slopes(
-    const Volume<const T>& input, int n, const PointStencil<Dimensions, Width, RealOf<T>>& stencil,
+    const Strided<const T>& input, const PointStencil<Dimensions, Width, RealOf<T>>& stencil,
     const Group& group, const typename Group::Values& gradient, RealOf<T> (&slopes)[3]) {
   using Real = RealOf<T>;
   const math::AxisStencil<Width, Real>& across = stencil.axes[0];
   stencil.for_each_row([&](int z, int y, bool exists, const math::TexelWeight<Real>& weight) {
-    const T* const row = input.at({n, group.first, z, y, 0});
+    typename Group::Stored texels[Width];
+    group.load_row(input, z, y, exists, across.index, texels);
     Real row_value = 0, row_slope = 0;
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
-      const int x = across.index[i];
-      const auto texel = group.texel(input, row, x, exists && x != math::kOutside);
       Real dot = 0;
 #pragma unroll
-      for (int k = 0; k < Group::kSize; ++k) dot += gradient[k] * texel[k];
+      for (int k = 0; k < Group::kSize; ++k) dot += gradient[k] * texels[i][k];
       row_value += across.weight[i] * dot;
       row_slope += across.slope[i] * dot;
     }
@@ -182,78 +62,82 @@ __device__ __forceinline__ void add_slopes(
   });
 }
 
+template <class Group, class T>
+__device__ __forceinline__ typename Group::Values load_gradient(const Strided<const T>& output,
+                                                                const Voxel& at, int count,
+                                                                bool packed) {
+  const T* source = output.at(at);
+  if (Group::kLoads == 1 && packed) return kernels::load_packed<Group::kSize>(source);
+  typename Group::Values gradient;
+#pragma unroll
+  for (int k = 0; k < Group::kSize; ++k, source = shifted(source, output.channel)) {
+    gradient[k] = math::widen(k < count ? *source : T{});
+  }
+  return gradient;
+}
+
 template <class T, int Dimensions, int Width, bool Packed>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dimensions, Width))
     grid_sample_backward_kernel(const __grid_constant__ GridJob<T> job,
                                 const __grid_constant__ GridGradients<T> gradients,
                                 const __grid_constant__ VolumeWalk blocks) {
   using Real = RealOf<T>;
   using Group = ChannelGroup<T, Packed>;
-  using Box = SharedBox<Dimensions, Real, Group::kSize>;
+  using Box = SharedBox<Dimensions, Group::kSize>;
+  constexpr bool kHasBox = std::is_same_v<Real, float>;
   __shared__ typename Box::Memory memory;
-  // Threads past the grid's edge stay for the barriers, and look at its first point.
-  Voxel at = job.tiles.point(blocks[blockIdx.x]);
-  const bool active = job.grid.holds(at);
-  if (!active) at.x = at.y = at.z = 0;
-  const PointStencil<Dimensions, Width, Real> stencil(job, at);
-  const Volume<Real>& grad_input = gradients.input;
   Box box(memory);
-  const bool boxed = grad_input.data && job.tiles.lanes() == 1 && box.enclose(stencil, active);
+  const int lanes = Packed ? job.tiles.lanes() : 1, lane = Packed ? job.tiles.lane() : 0;
+  const bool boxed = kHasBox && gradients.input.data && lanes == 1;
+  if (boxed) box.clear();
 
-  const T* const pixel = gradients.output.at(at);
-  Real slopes[3] = {};
+  for_each_point<Dimensions, Width>(
+      job, blocks[blockIdx.x], [&](Voxel at, bool exists, const auto& stencil) {
+        const bool adds = exists && stencil.touches && gradients.input.data;
+        if constexpr (kHasBox) {
+          if (boxed) box.enclose(stencil, adds);
+        }
+        Real slopes[3] = {};
 #pragma unroll 1
-  for (unsigned c = Group::kSize * job.tiles.lane(); c < unsigned(job.input.size.c);
-       c += Group::kSize * job.tiles.lanes()) {
-    const Group group(c, job.input.size.c);
-    const T* const source = pixel + c * gradients.output.stride[kChannel];
-    typename Group::Values gradient;
-    if (Packed && job.packs_output) {
-      gradient = kernels::load_packed<Group::kSize>(source);
-    } else {
-#pragma unroll
-      for (int k = 0; k < Group::kSize; ++k) {
-        const T value = source[group.offset(k, gradients.output.stride[kChannel])];
-        gradient[k] = k < group.count ? math::widen(value) : 0;
-      }
-    }
-    if (Width > 1 && gradients.grid.volume.data) {
-      add_slopes(job.input, at.n, stencil, group, gradient, slopes);
-    }
-    if (boxed) {
-      if (c > 0) __syncthreads();
-      if (active) {
-        scatter(stencil, [&](int z, int y, int x, Real weight) {
-#pragma unroll
-          for (int k = 0; k < Group::kSize; ++k) {
-            if (k < group.count) box.add(z, y, x, k, weight * gradient[k]);
+        for (unsigned c = Group::kSize * lane; c < unsigned(job.input.size.c);
+             c += Group::kSize * lanes) {
+          const Group group(job.input, at.n, c);
+          const auto gradient = load_gradient<Group>(
+              gradients.output, {at.n, int(c), at.z, at.y, at.x}, group.count, job.packs_output);
+          if (Width > 1 && gradients.grid.data)
+            add_slopes(job.input, stencil, group, gradient, slopes);
+          Real* const plane = gradients.input.plane(at.n, c);
+          bool added = false;
+          if constexpr (kHasBox) {
+            added = boxed && box.open(gradient, c == 0);
+            if (added && adds) box.add(stencil, gradient);
           }
-        });
-      }
-      __syncthreads();
-      box.flush(grad_input, {at.n, group.first, 0, 0, 0}, group.count,
-                gradients.input_channels_last);
-    } else if (grad_input.data && active) {
-      scatter(stencil, [&](int z, int y, int x, Real weight) {
-        add_to_texel<Packed>(grad_input.at({at.n, group.first, z, y, x}),
-                             grad_input.stride[kChannel], group.count, weight, gradient);
-      });
-    }
-  }
+          if (adds && !added)
+            scatter<Packed>(gradients.input, plane, group.count, stencil, gradient);
+          if constexpr (kHasBox) {
+            if (boxed) box.flush(gradients.input, plane, gradients.input_rows);
+          }
+        }
 
-  if (gradients.grid.volume.data == nullptr) return;
-  for (int apart = job.tiles.lanes() / 2; Packed && apart > 0; apart /= 2) {
+        if (gradients.grid.data == nullptr) return;
+        for (int apart = lanes / 2; apart > 0; apart /= 2) {
 #pragma unroll
-    for (int a = 0; a < Dimensions; ++a) slopes[a] += __shfl_xor_sync(kFullWarp, slopes[a], apart);
-  }
-  if (!active || job.tiles.lane() != 0) return;
-  gradients.grid.with_point(at, [&](auto* point) {
-#pragma unroll
-    for (int a = 0; a < Dimensions; ++a) {
-      kernels::put(point + a * gradients.grid.volume.stride[kChannel],
-                   slopes[a] * math::grid_scale<Real>(job.axis(a)), gradients.grid_write);
-    }
-  });
+          for (int a = 0; a < Dimensions; ++a)
+            slopes[a] += __shfl_xor_sync(kFullWarp, slopes[a], apart);
+        }
+        if (!exists || lane != 0) return;
+        gradients.grid.template for_each_coordinate<Dimensions>(
+            gradients.grid.at(at), [&](int a, auto* slope) {
+              kernels::put(slope, slopes[a] * math::grid_scale<Real>(job.axes[a]),
+                           gradients.grid_write);
+            });
+      });
+}
+
+GradientRows rows_of(const ConstView& gradient, bool packed_channels) {
+  if (packed_channels) return {true, true};
+  const bool interleaved = kernels::has_channels_last(gradient);
+  return {interleaved, packs_rows(gradient, interleaved ? 3 : 1)};
 }
 
 /// A thread rounds two quads. Leftovers, and all of a target that is not aligned, go one by one.
@@ -273,21 +157,20 @@ __global__ void __launch_bounds__(kBlockThreads)
 }  // namespace
 
 void grid_sample_backward(const Context& context, const kernels::GridSamplingBackward& job) {
-  std::shared_ptr<void> spare;
-  const ConstView input = with_near_pixels(context, job.input, spare);
-  const bool packed = packs_channels(input) && (!job.grad_input || packs_channels(*job.grad_input));
+  const bool packed =
+      packs_channels(job.input) && (!job.grad_input || packs_channels(*job.grad_input));
   with_grid_kernel(
       job, packed,
       [&]<class T, int Dimensions, int Width, bool Packed>(T, Int<Dimensions>, Int<Width>,
                                                            std::bool_constant<Packed>) {
-        const GridJob<T> work(job, input, job.grad_output, Packed);
-        GridGradients<T> gradients{job.grad_output, {}, {}, job.grid_write, false};
+        const GridJob<T> work(job, job.grad_output, Packed);
+        GridGradients<T> gradients{job.grad_output, {}, {}, job.grid_write, {}};
         if (job.grad_input) {
           gradients.input = *job.grad_input;
-          gradients.input_channels_last = kernels::has_channels_last(*job.grad_input);
+          gradients.input_rows = rows_of(*job.grad_input, Packed);
         }
         if (job.grad_grid) gradients.grid = GridVolume<T, void>(*job.grad_grid);
-        launch_walks(work.tiles.count(work.grid.volume.size), false, [&](const VolumeWalk& blocks) {
+        launch_walks(work.tiles.blocks(work.grid.size), false, [&](const VolumeWalk& blocks) {
           launch(context, grid_sample_backward_kernel<T, Dimensions, Width, Packed>,
                  blocks.block_each(), work, gradients, blocks);
         });

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/copy.h"
 #include "common/packed.h"
 #include "common/volume.h"
 #include "runtime/launch.cuh"
@@ -72,9 +71,11 @@ struct VolumeWalk {
     return at;
   }
 
-  LaunchShape block_each() const { return {static_cast<unsigned>(count), kBlockThreads}; }
-  LaunchShape thread_each() const {
-    return {static_cast<unsigned>(parts_of(count, kBlockThreads)), kBlockThreads};
+  LaunchShape block_each(unsigned threads = kBlockThreads) const {
+    return {static_cast<unsigned>(count), threads};
+  }
+  LaunchShape thread_each(unsigned threads = kBlockThreads) const {
+    return {static_cast<unsigned>(parts_of(count, threads)), threads};
   }
 };
 
@@ -99,32 +100,97 @@ void launch_walks(Voxel size, bool channels_last, const LaunchPart& launch_part,
   launch_walks(size, channels_last, launch_part, origin);
 }
 
-/// first + index × stride in one instruction, for a stride that has_short_stride() passes.
 template <class T>
-__device__ __forceinline__ T* stepped(T* first, int index, std::int64_t stride) {
+__device__ __forceinline__ T* shifted(T* first, std::int64_t bytes) {
   using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
-  const int bytes = static_cast<int>(stride) * static_cast<int>(sizeof(T));
-  return reinterpret_cast<T*>(reinterpret_cast<Byte*>(first) + std::int64_t{index} * bytes);
+  using Void = std::conditional_t<std::is_const_v<T>, const void, void>;
+  return static_cast<T*>(static_cast<Void*>(static_cast<Byte*>(static_cast<Void*>(first)) + bytes));
 }
 
-inline bool has_short_stride(const ConstView& volume, int axis) {
-  return std::abs(volume.strides[axis]) * size_of(volume.dtype) < 1u << 31;
+/// `first` moved by index × bytes. These kernels are bound by instructions, and this spelling is
+/// the one that becomes a single IMAD.WIDE: C++ gives up to six, and even mad.wide gives three.
+template <class T>
+__device__ __forceinline__ T* stepped(T* first, int index, int bytes) {
+#ifdef __CUDA_ARCH__
+  T* moved;
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %3; mad.lo.cc.s32 low, %1, %2, low;"
+      "madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+      : "=l"(moved)
+      : "r"(index), "r"(bytes), "l"(first));
+  __builtin_assume(__isGlobal(moved));
+  return moved;
+#else
+  return shifted(first, std::int64_t{index} * bytes);
+#endif
 }
 
-/// The volume if its neighbouring pixels are under 2 GiB apart, or else a dense copy in `spare`.
-inline ConstView with_near_pixels(const Context& context, const ConstView& volume,
-                                  std::shared_ptr<void>& spare) {
-  if (has_short_stride(volume, kWidth)) return volume;
-  spare = context.allocate(volume.elements() * size_of(volume.dtype));
-  const View dense(spare.get(), volume.dtype, volume.shape);
-  kernels::copy(context, volume, dense, Write::overwrite);
-  return dense;
-}
+/// A volume that has_short_strides(), with its strides in bytes.
+template <class T>
+struct Strided {
+  T* data = nullptr;
+  Voxel size = {};
+  int row = 0, pixel = 0;
+  std::int64_t image = 0, channel = 0, slice = 0;
+
+  Strided() = default;
+  template <class Void>
+  Strided(const BasicView<Void>& view)
+      : data(static_cast<T*>(view.data)), size(kernels::size_of_volume(view)) {
+    const auto bytes = [&](int axis) {
+      return view.strides[axis] * static_cast<std::int64_t>(size_of(view.dtype));
+    };
+    row = static_cast<int>(bytes(kHeight)), pixel = static_cast<int>(bytes(kWidth));
+    image = bytes(kBatch), channel = bytes(kChannel), slice = bytes(kDepth);
+  }
+
+  /// Unsigned indices multiply in half the instructions.
+  __device__ __forceinline__ T* plane(unsigned n, unsigned c, unsigned z = 0) const {
+    return shifted(data, n * image + c * channel + z * slice);
+  }
+  __device__ __forceinline__ T* at(const Voxel& v) const {
+    return stepped(stepped(plane(v.n, v.c, v.z), v.y, row), v.x, pixel);
+  }
+};
 
 /// Whether each pixel's channels split into aligned groups of four.
 inline bool packs_channels(const ConstView& volume) {
   return kernels::packs_in_quads(volume.permuted({kBatch, kDepth, kHeight, kWidth, kChannel}));
 }
+
+/// Whether rows of pixels with `channels` channels each are aligned quads from end to end.
+inline bool packs_rows(const ConstView& volume, int channels) {
+  if (channels == 1) return kernels::packs_in_quads(volume);
+  if (channels != volume.shape[kChannel] || volume.strides[kWidth] != channels) return false;
+  ConstView rows = volume.permuted({kBatch, kDepth, kHeight, kChannel});
+  rows.shape[-1] *= volume.shape[kWidth];
+  return kernels::packs_in_quads(rows);
+}
+
+/// Four adjacent elements as whole words. As 16-bit members they would be unpacked on arrival, so
+/// that the thread would wait for the load there and then.
+template <class T>
+struct RawQuad {
+  kernels::Packed<unsigned, sizeof(T)> words;
+
+  __device__ __forceinline__ static RawQuad at(const T* first) {
+    return *reinterpret_cast<const RawQuad*>(first);
+  }
+  __device__ __forceinline__ RealOf<T> operator[](int k) const {
+    if constexpr (sizeof(T) == 2) {
+      return math::widen(T{static_cast<std::uint16_t>(words.items[k / 2] >> (k % 2 * 16))});
+    } else {
+      return math::bit_cast<kernels::Packed<T, 4>>(words).items[k];
+    }
+  }
+};
+
+/// The same for elements that were loaded one by one.
+template <class T, int Count>
+struct RawElements {
+  T items[Count];
+
+  __device__ __forceinline__ RealOf<T> operator[](int k) const { return math::widen(items[k]); }
+};
 
 /// Stores or adds adjacent, aligned sums, rounding each once.
 template <class T, class Real, int Count>

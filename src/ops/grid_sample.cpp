@@ -57,9 +57,14 @@ BasicView<Void> grid_volume(const BasicView<Void>& grid) {
                                         : grid.permuted({0, 4, 1, 2, 3}));
 }
 
-kernels::GridSampling sampling(const ConstView& input, const ConstView& grid,
+kernels::GridSampling sampling(const ops::Check& check, const Context& context,
+                               const ConstView& input, const ConstView& grid,
                                const GridSampleOptions& options) {
-  return {ops::as_volume(input, input.rank() - 2), grid_volume(grid), options};
+  const kernels::GridSampling job{ops::as_volume(input, input.rank() - 2), grid_volume(grid),
+                                  options};
+  ops::check_strides(check, context, "input", job.input);
+  ops::check_strides(check, context, "grid", job.grid);
+  return job;
 }
 
 /// Runs `job` with float32 sums in place of a 16-bit gradient, and rounds them once at the end.
@@ -91,7 +96,9 @@ void grid_sample(const Context& context, const ConstView& input, const ConstView
   check.output("output", output, check_inputs(check, input, grid, options));
   check.has_dtype("output", output, input.dtype);
   if (output.elements() == 0) return;
-  MIPGRAD_ON_DEVICE(grid_sample, context, sampling(input, grid, options), points_volume(output));
+  ops::check_strides(check, context, "output", points_volume(output));
+  MIPGRAD_ON_DEVICE(grid_sample, context, sampling(check, context, input, grid, options),
+                    points_volume(output));
 }
 
 void grid_sample_backward(const Context& context, const ConstView& input, const ConstView& grid,
@@ -121,8 +128,19 @@ void grid_sample_backward(const Context& context, const ConstView& input, const 
     start_from_zero(gradients.input);
     return start_from_zero(gradients.grid);
   }
-  kernels::GridSamplingBackward job{
-      sampling(input, grid, options), points_volume(grad_output), {}, {}, gradients.write};
+  kernels::GridSamplingBackward job{sampling(check, context, input, grid, options),
+                                    points_volume(grad_output),
+                                    {},
+                                    {},
+                                    gradients.write};
+  ops::check_strides(check, context, "grad_output", job.grad_output);
+  if (gradients.grid)
+    ops::check_strides(check, context, "gradients.grid", grid_volume(*gradients.grid));
+  if (gradients.input) {
+    ConstView sums = ops::as_volume(*gradients.input, input.rank() - 2);
+    sums.dtype = arithmetic;
+    ops::check_strides(check, context, "gradients.input", sums);
+  }
   if (options.filter == Filter::nearest) {
     start_from_zero(gradients.grid);
   } else if (gradients.grid) {

@@ -92,6 +92,14 @@ void check_indices(const ops::Check& check, const ConstView& indices, const Pool
                  0xFFFFFFFF);
 }
 
+template <class Void>
+BasicView<Void> checked_volume(const ops::Check& check, const Context& context,
+                               std::string_view argument, const BasicView<Void>& view) {
+  const BasicView<Void> volume = ops::as_volume(view, 2);
+  ops::check_strides(check, context, argument, volume);
+  return volume;
+}
+
 std::array<math::AxisRule, 3> average_rules(const Pooled& pool, const AvgPoolOptions& options) {
   const auto rule = [&](const math::MaxWindows& windows, double divisor) {
     return math::AxisRule{.kind = math::AxisRule::Kind::pool,
@@ -123,11 +131,11 @@ void max_pool2d(const Context& context, const ConstView& input, const View& outp
     // Check::output is for floating-point views; only its test for overlap is still to do.
     check.output("indices", View(indices->data, DType::float64, indices->shape, indices->strides),
                  pool.shape);
-    winners = ops::as_volume(*indices, 2);
+    winners = checked_volume(check, context, "indices", *indices);
   }
   if (output.elements() == 0) return;
-  MIPGRAD_ON_DEVICE(max_pool, context, pool.windows, ops::as_volume(input, 2),
-                    ops::as_volume(output, 2), winners);
+  MIPGRAD_ON_DEVICE(max_pool, context, pool.windows, checked_volume(check, context, "input", input),
+                    checked_volume(check, context, "output", output), winners);
 }
 
 void max_pool2d_backward(const Context& context, const ConstView& grad_output,
@@ -137,8 +145,10 @@ void max_pool2d_backward(const Context& context, const ConstView& grad_output,
   const Pooled pool = check_backward(check, grad_output, grad_input, options);
   check_indices(check, indices, pool);
   if (grad_input.elements() == 0) return;
-  MIPGRAD_ON_DEVICE(max_pool_backward, context, pool.windows, ops::as_volume(grad_output, 2),
-                    ops::as_volume(indices, 2), ops::as_volume(grad_input, 2), write);
+  MIPGRAD_ON_DEVICE(max_pool_backward, context, pool.windows,
+                    checked_volume(check, context, "grad_output", grad_output),
+                    checked_volume(check, context, "indices", indices),
+                    checked_volume(check, context, "grad_input", grad_input), write);
 }
 
 Shape avg_pool2d_shape(const Shape& input, const AvgPoolOptions& options) {

@@ -20,6 +20,14 @@ void check_sides(const Check& check, std::string_view argument, const Shape& sha
   }
 }
 
+void check_strides(const Check& check, const Context& context, std::string_view argument,
+                   const ConstView& volume) {
+  if (context.is_cuda() && !kernels::has_short_strides(volume)) {
+    check.fail(argument, "rows and pixels less than 2 GiB apart on a GPU",
+               "strides " + to_text({volume.strides[-2], volume.strides[-1]}));
+  }
+}
+
 void resample(const Context& context, const ConstView& source, const View& target,
               const std::array<math::AxisRule, 3>& rules, bool transposed, Write write) {
   using namespace kernels;

@@ -22,6 +22,10 @@ BasicView<Void> as_volume(const BasicView<Void>& view, int spatial_axes) {
   return volume;
 }
 
+/// Refuses, on a GPU, a volume whose rows or pixels are 2 GiB or more apart.
+void check_strides(const Check& check, const Context& context, std::string_view argument,
+                   const ConstView& volume);
+
 /// Applies one rule per axis of two volumes, or the rules' transposes.
 void resample(const Context& context, const ConstView& source, const View& target,
               const std::array<math::AxisRule, 3>& rules, bool transposed, Write write);

@@ -48,6 +48,11 @@ struct AxisRule {
     return rounds_position ? static_cast<float>(exact) : exact;
   }
 
+  /// Of an antialiasing filter.
+  MIPGRAD_INLINE double radius() const {
+    return (kind == Kind::antialiased_cubic ? 2 : 1) * max(ratio, 1.0);
+  }
+
   /// No window is longer than this.
   MIPGRAD_INLINE double reach() const {
     if (is_antialiased()) return ceil(2 * radius());
@@ -107,10 +112,6 @@ struct AxisRule {
   }
 
  private:
-  MIPGRAD_INLINE double radius() const {
-    return (kind == Kind::antialiased_cubic ? 2 : 1) * max(ratio, 1.0);
-  }
-
   MIPGRAD_INLINE Window clipped(double first, double end) const {
     return {static_cast<int>(clamp<double>(first, 0, inputs - 1)),
             static_cast<int>(clamp<double>(end, 1, inputs))};
