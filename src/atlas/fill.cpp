@@ -34,7 +34,7 @@ class Filler {
     make_nodes();
     link_within_charts();
     for (const SeamPair& seam : find_seams(mesh_, map_.width, map_.height)) {
-      link_texels(texel_at(seam.uv[0], seam.page[0]), texel_at(seam.uv[1], seam.page[1]));
+      link_texels(texel_at(seam.triangle[0], seam.uv[0]), texel_at(seam.triangle[1], seam.uv[1]));
     }
     link_through_chartless_faces();
     anchor_islands();
@@ -65,9 +65,22 @@ class Filler {
   void set_colour(std::size_t texel, const glm::vec3& value) {
     std::copy_n(value_ptr(value), 3, &texture_[3 * texel]);
   }
-  int texel_at(const glm::dvec2& uv, int page) const {
-    const glm::ivec2 at = fract(uv) * glm::dvec2(map_.width, map_.height);
-    return (page * map_.height + wrap(at.y, map_.height)) * map_.width + wrap(at.x, map_.width);
+
+  /// The texel of a point of the triangle. A point on a texel's edge may round to the outside.
+  int texel_at(int triangle, const glm::dvec2& uv) const {
+    const auto shifted = [&](double dx, double dy) {
+      const glm::ivec2 at =
+          floor(fract(uv) * glm::dvec2(map_.width, map_.height) + glm::dvec2(dx, dy));
+      const int row = mesh_.triangle_pages[triangle] * map_.height + wrap(at.y, map_.height);
+      return row * map_.width + wrap(at.x, map_.width);
+    };
+    constexpr double hair = 0.01;
+    for (const int texel :
+         {shifted(hair, hair), shifted(-hair, hair), shifted(hair, -hair), shifted(-hair, -hair)}) {
+      if (map_.inside[texel] != 0 && map_.chart[texel] == map_.charts.of_triangle[triangle])
+        return texel;
+    }
+    return shifted(0, 0);
   }
 
   /// Calls visit(texel) for the texel at an offset of -1, 0 or 1, if it is inside the same chart.
@@ -156,7 +169,7 @@ class Filler {
     for (int corner = 0; corner < 3 * mesh_.triangle_count(); ++corner) {
       const int t = corner / 3, node = vertex_nodes[surface.vertex(corner)];
       if (charts[t] == no_chart || node < 0) continue;
-      link_node(node, texel_at(mesh_.uv(t, corner % 3), mesh_.triangle_pages[t]));
+      link_node(node, texel_at(t, mesh_.uv(t, corner % 3)));
     }
   }
 

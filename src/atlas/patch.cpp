@@ -109,7 +109,9 @@ void turn_into_least_box(Patch& patch) {
     for (const glm::ivec2& edge : patch.outline)
       border.push_back(turned(patch.points[edge.x], axis));
     const auto [low, high] = bounding_box(border);
-    if (const double area = (high.x - low.x) * (high.y - low.y); area < least_area) {
+    // Of two boxes that are as large, the squarer one wins.
+    const glm::dvec2 box = high - low;
+    if (const double area = box.x * box.y + 1e-4 * dot(box, box); area < least_area) {
       least_area = area;
       best_axis = axis;
       origin = low;

@@ -7,11 +7,17 @@
 namespace mipgrad::scene {
 namespace {
 
-/// Doubles get the shortest text that reads back exactly.
-template <class Number>
-void append(std::string& text, char separator, Number value) {
-  char digits[32] = {separator};
+void append(std::string& text, char separator, int value) {
+  char digits[16] = {separator};
   text.append(digits, std::to_chars(digits + 1, std::end(digits), value).ptr);
+}
+
+/// The fewest digits that read back exactly, with an exponent only at the extremes.
+void append(std::string& text, char separator, double value) {
+  const bool ordinary = value == 0 || (std::abs(value) > 1e-9 && std::abs(value) < 1e18);
+  const auto format = ordinary ? std::chars_format::fixed : std::chars_format::scientific;
+  char digits[40] = {separator};
+  text.append(digits, std::to_chars(digits + 1, std::end(digits), value, format).ptr);
 }
 
 /// Appends write(piece, i) for each i below `count`, in order.

@@ -1,7 +1,7 @@
 // Finds which materials can share a texture page, by testing their UVs on a grid of points.
 #include <bitset>
 #include <glm/common.hpp>
-#include <glm/geometric.hpp>
+#include <map>
 
 #include "mesh_file.h"
 
@@ -38,6 +38,22 @@ void cover(const Mesh& mesh, int triangle, Coverage& coverage) {
   }
 }
 
+/// UDIM: where every face keeps to one unit square, each square of a material counts as a material.
+void separate_tiles(Mesh& mesh) {
+  std::map<std::array<int, 3>, int> page_of_tile;
+  std::vector<int> pages(mesh.triangles.size());
+  for (int t = 0; t < mesh.triangle_count(); ++t) {
+    const glm::dvec2 &a = mesh.uv(t, 0), &b = mesh.uv(t, 1), &c = mesh.uv(t, 2);
+    const glm::dvec2 tile = floor((a + b + c) / 3.0);
+    const glm::dvec2 overhang = max(tile - min(a, min(b, c)), max(a, max(b, c)) - tile - 1.0);
+    const std::array key = {mesh.triangle_pages[t], int(tile.x), int(tile.y)};
+    pages[t] = page_of_tile.try_emplace(key, page_of_tile.size()).first->second;
+    if (std::max(overhang.x, overhang.y) > 1e-4 || pages[t] == max_pages) return;
+  }
+  mesh.triangle_pages = std::move(pages);
+  mesh.page_count = page_of_tile.size();
+}
+
 }  // namespace
 
 std::vector<std::vector<int>> triangles_by_page(const Mesh& mesh) {
@@ -47,6 +63,7 @@ std::vector<std::vector<int>> triangles_by_page(const Mesh& mesh) {
 }
 
 void merge_pages(Mesh& mesh) {
+  if (mesh.has_uvs()) separate_tiles(mesh);
   if (!mesh.has_uvs() || mesh.page_count == 1) {
     mesh.triangle_pages.assign(mesh.triangles.size(), 0);
     mesh.page_count = 1;
@@ -54,6 +71,7 @@ void merge_pages(Mesh& mesh) {
   }
   std::vector<Coverage> pages;
   for (const std::vector<int>& triangles : triangles_by_page(mesh)) {
+    if (triangles.empty()) continue;
     Coverage coverage;
     for (const int t : triangles) cover(mesh, t, coverage);
     // Borders that touch within rounding are no overlap.

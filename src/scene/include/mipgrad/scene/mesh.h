@@ -56,9 +56,9 @@ struct Bounds {
 /// Of the vertices that triangles use.
 Bounds bounds(const Mesh& mesh);
 
-/// Reads OBJ, PLY, glTF or GLB. Materials whose UVs overlap get separate pages. In a mesh with UVs,
-/// faces that lack them get UVs of no area. There is at least one triangle, every index is in range
-/// and every number is finite.
+/// Reads OBJ, PLY, glTF or GLB. Materials and UDIM tiles whose UVs overlap get separate pages. In a
+/// mesh with UVs, faces that lack them get UVs of no area. There is at least one triangle, every
+/// index is in range and every number is finite.
 Mesh load_mesh(const std::filesystem::path& path);
 
 }  // namespace mipgrad::scene

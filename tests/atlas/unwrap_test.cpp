@@ -1,0 +1,189 @@
+#include <gtest/gtest.h>
+#include <mipgrad/atlas/atlas.h>
+#include <mipgrad/atlas/unwrap.h>
+#include <mipgrad/error.h>
+
+#include <cstdlib>
+#include <glm/common.hpp>
+#include <numbers>
+#include <random>
+
+#include "shapes.h"
+
+namespace mipgrad::atlas {
+namespace {
+
+constexpr double turn = 2 * std::numbers::pi;
+
+/// Closed, with each vertex moved at random by up to `noise` of a cell.
+Mesh torus(int cells, double noise) {
+  Mesh mesh;
+  add_sheet(mesh, 2 * cells, cells, [&](double s, double t) {
+    const double around = turn * glm::fract(s), across = turn * glm::fract(t),
+                 radius = 2 + std::cos(across);
+    std::minstd_rand random(std::hash<double>()(around + 7 * across));
+    std::uniform_real_distribution<double> shift(-noise * turn / cells, noise * turn / cells);
+    return dvec3{radius * std::cos(around) + shift(random),
+                 radius * std::sin(around) + shift(random), std::sin(across) + shift(random)};
+  });
+  return mesh;
+}
+
+/// Checks flips, overlaps and gutters at the points of a grid twice as fine as the texels.
+void expect_valid(const Mesh& source, const Unwrapped& result, int gutter) {
+  const Mesh& mesh = result.mesh;
+  ASSERT_EQ(mesh.triangles, source.triangles);
+  ASSERT_EQ(mesh.positions, source.positions);
+  const Charts charts = find_charts(mesh);
+  EXPECT_EQ(charts.count, result.charts);
+  const int side = 2 * result.size;
+  std::vector<int> owners(side * side, no_chart);
+  double used = 0;
+  for (int t = 0; t < mesh.triangle_count(); ++t) {
+    used += uv_area(mesh, t);
+    ASSERT_TRUE(uv_area(mesh, t) > 0 || (uv_area(mesh, t) == 0 && surface_area(mesh, t) == 0)) << t;
+    const auto corner = [&](int i) {
+      return mesh.uv(t, i % 3) * (1.0 * side) - dvec2(0.4321, 0.5678);
+    };
+    const glm::ivec2 low = min(corner(0), min(corner(1), corner(2)));
+    const glm::ivec2 high = max(corner(0), max(corner(1), corner(2)));
+    ASSERT_TRUE(std::min(low.x, low.y) >= 0 && std::max(high.x, high.y) < side);
+    for (int y = low.y; y <= high.y; ++y) {
+      for (int x = low.x; x <= high.x; ++x) {
+        const auto is_within = [&](int i) {
+          const dvec2 edge = corner(i + 1) - corner(i), offset = dvec2(x, y) - corner(i);
+          return edge.y * offset.x > edge.x * offset.y;
+        };
+        if (!is_within(0) || !is_within(1) || !is_within(2)) continue;
+        ASSERT_EQ(owners[y * side + x], no_chart) << "triangle " << t << " overlaps another";
+        owners[y * side + x] = charts.of_triangle[t];
+      }
+    }
+  }
+  EXPECT_NEAR(used, result.used, 1e-6);
+  for (int i = 0; i < side * side; ++i) {
+    for (const int step : {1, side - 1, side, side + 1}) {
+      const int other = owners[(i + (2 * gutter - 1) * step) % (side * side)];
+      ASSERT_TRUE(owners[i] == no_chart || other == no_chart || other == owners[i]);
+    }
+  }
+}
+
+/// Texels per unit length.
+double density_of(const Unwrapped& result, int t) {
+  return result.size * std::sqrt(uv_area(result.mesh, t) / surface_area(result.mesh, t));
+}
+
+TEST(Unwrap, ASmoothSurfaceGivesFewChartsOfLittleStretch) {
+  const Mesh mesh = torus(40, 0);
+  const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {1024});
+  expect_valid(mesh, result, 4);
+  EXPECT_GE(result.used, 0.6);
+  EXPECT_LE(result.charts, 40);
+  double squares = 0;
+  for (int corner = 0; corner < 3 * mesh.triangle_count(); ++corner) {
+    const int t = corner / 3, a = corner % 3, b = (a + 1) % 3;
+    const double texels = result.size * distance(result.mesh.uv(t, a), result.mesh.uv(t, b));
+    const double stretch =
+        texels / distance(mesh.position(t, a), mesh.position(t, b)) / result.density_scale;
+    ASSERT_NEAR(stretch, 1, 0.4);
+    squares += (stretch - 1) * (stretch - 1);
+  }
+  EXPECT_LT(std::sqrt(squares / (3 * mesh.triangle_count())), 0.05);
+}
+
+TEST(Unwrap, ANoisySurfaceGivesTheSameValidAtlasOnAnyThreads) {
+  const Mesh mesh = torus(60, 0.4);
+  const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {1024});
+  expect_valid(mesh, result, 4);
+  EXPECT_GE(result.used, 0.6);
+  EXPECT_LE(result.charts, mesh.triangle_count() / 50);
+  EXPECT_EQ(result.mesh.uvs, unwrap(Context::cpu(1), mesh, {}, {1024}).mesh.uvs);
+}
+
+TEST(Unwrap, KeepsEveryFaceOfABrokenMeshFarFromTheOrigin) {
+  Mesh mesh = torus(24, 0.1);
+  std::mt19937 random(2);
+  for (int fault = 0; fault < 90; ++fault) {
+    glm::ivec3& face = mesh.triangles[random() % mesh.triangles.size()];
+    const glm::ivec3 t = face;
+    const int added = mesh.positions.size();
+    const dvec3 middle = (mesh.positions[t.x] + mesh.positions[t.y]) / 2.0;
+    mesh.positions.push_back(fault % 6 == 0 ? middle * 1.2 : middle);
+    const glm::ivec3 faults[] = {
+        {t.x, t.y, added}, {t.y, t.x, added}, {t.x, t.x, t.y}, t, {t.z, t.y, t.x}};
+    if (fault % 6 == 5) {
+      face = glm::ivec3(t.x);  // Leaves a hole.
+    } else {
+      mesh.triangles.push_back(faults[fault % 6]);
+    }
+  }
+  for (dvec3& position : mesh.positions) position += dvec3(5e5, 4.5e6, 100);
+  const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {512});
+  expect_valid(mesh, result, 2);
+  EXPECT_GE(result.used, 0.6);
+}
+
+TEST(Unwrap, DensityFollowsWhatIsWantedAndChoosesTheSize) {
+  Mesh mesh;
+  add_sheet(mesh, 90, 30, [](double s, double t) { return dvec3(3 * s, t, 0); });
+  std::vector<float> wanted(mesh.triangles.size());
+  for (int t = 0; t < mesh.triangle_count(); ++t)
+    wanted[t] = t % 180 < 60 ? 400 : t % 180 < 120 ? 130 : 0;
+  const Unwrapped result = unwrap(Context::cpu(), mesh, wanted);
+  expect_valid(mesh, result, 2);
+  EXPECT_EQ(result.size, 512);
+  const int middle_row = 15 * 180;
+  EXPECT_NEAR(density_of(result, middle_row + 30), 400, 60);
+  EXPECT_NEAR(density_of(result, middle_row + 90), 130, 40);
+  EXPECT_NEAR(density_of(result, middle_row + 170), 80, 50);
+  EXPECT_EQ(unwrap(Context::cpu(), mesh, wanted, {0, 300}).size, 300);
+}
+
+TEST(Unwrap, PolygonsStayWhole) {
+  Mesh mesh = torus(12, 0);
+  mesh.polygon_sizes.assign(mesh.triangles.size() / 2, 4);
+  const Mesh result = unwrap(Context::cpu(), mesh, {}, {512}).mesh;
+  for (int t = 0; t < mesh.triangle_count(); t += 2) {
+    ASSERT_EQ(result.triangle_uvs[t].x, result.triangle_uvs[t + 1].x);
+    ASSERT_EQ(result.triangle_uvs[t].z, result.triangle_uvs[t + 1].y);
+  }
+}
+
+TEST(Unwrap, ASizeTooSmallNamesOneThatWorks) {
+  Mesh mesh;
+  for (int i = 0; i < 1000; ++i) add_square(mesh, {2 * i, 0, 0}, {0, 0}, {1, 1});
+  try {
+    unwrap(Context::cpu(), mesh, {}, {32});
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_STREQ(
+        error.what(),
+        "an atlas of 32 x 32 is too small for the mesh's 1000 charts: a size of 128 works");
+  }
+  expect_valid(mesh, unwrap(Context::cpu(), mesh, {}, {128}), 2);
+}
+
+TEST(Unwrap, OneFaceIsEnough) {
+  Mesh mesh;
+  add_square(mesh, {0, 0, 0}, {0, 0}, {1, 1});
+  mesh.triangles.pop_back();
+  const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {256});
+  expect_valid(mesh, result, 2);
+  EXPECT_GT(result.used, 0.45);
+}
+
+TEST(Unwrap, RealScans) {
+  const char* shared = std::getenv("MIPGRAD_SHARED");
+  if (shared == nullptr) GTEST_SKIP() << "MIPGRAD_SHARED is not set";
+  for (const char* name : {"data/buddha/mesh.ply", "data/sceaux/mesh.ply"}) {
+    const Mesh mesh = scene::load_mesh(std::filesystem::path(shared) / name);
+    const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {1024});
+    expect_valid(mesh, result, 4);
+    EXPECT_GE(result.used, 0.6);
+    EXPECT_LE(result.charts, 200);
+  }
+}
+
+}  // namespace
+}  // namespace mipgrad::atlas

@@ -1,0 +1,7 @@
+find_package(OpenEXR REQUIRED)
+mipgrad_add_tests(scene mipgrad::scene OpenEXR::OpenEXR)
+
+# Shows test_readers.py what the readers see.
+add_executable(scene_dump dump/dump.cpp)
+mipgrad_set_flags(scene_dump)
+target_link_libraries(scene_dump PRIVATE mipgrad::scene)

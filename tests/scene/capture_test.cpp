@@ -1,0 +1,242 @@
+#include <mipgrad/scene/capture.h>
+
+#include "scratch.h"
+
+namespace mipgrad::scene {
+namespace {
+
+using glm::dvec2;
+using glm::dvec3;
+using Bytes = std::vector<std::uint8_t>;
+
+const std::string upright = R"("transform_matrix": [[1,0,0,1],[0,1,0,2],[0,0,1,3],[0,0,0,1]])";
+
+class CaptureTest : public ScratchTest {
+ protected:
+  void put_photo(const std::string& name, int width = 40, int height = 30) const {
+    put(name, blank_image(width, height, 3, SampleType::srgb8));
+  }
+  void put_colmap(const std::string& model, const std::string& images = "images/") const {
+    put(model + "cameras.txt", "\xEF\xBB\xBF# comment\r\n5 PINHOLE 40 30 50 52 20 15\r\n");
+    put(model + "images.txt",
+        "9 1 0 0 0 1 2 3 5 sub/b.jpg\r\n1.5 2 -1 3 4 7\r\n\r\n"
+        "2 0 0 2 0 0 0 0 5 a (1).jpg\r\n4 1 0 0 0 0 0 0 5 c.jpg\r\n\r\n");
+    for (const char* name : {"a (1).jpg", "sub/b.jpg", "c.jpg"}) put_photo(images + name);
+  }
+  Capture load(const CaptureOptions& options = {}) const {
+    return load_capture(context, folder, options);
+  }
+  /// One frame, of the photo images/a.png.
+  Photo load_json(const std::string& top, const std::string& frame = "") const {
+    put_photo("images/a.png");
+    put("transforms.json",
+        "{" + top + R"("frames": [{"file_path": "images/a.png", )" + frame + upright + "}]}");
+    return load().photos.at(0);
+  }
+  static std::vector<bool> held_out(const Capture& capture) {
+    std::vector<bool> flags;
+    flags.reserve(capture.photos.size());
+    for (const Photo& photo : capture.photos) flags.push_back(photo.held_out);
+    return flags;
+  }
+};
+
+TEST_F(CaptureTest, ColmapTextInEveryLayout) {
+  for (const std::string model : {"sparse/0/", "sparse/", "sparse/3/", "colmap/sparse/0/", ""}) {
+    fs::remove_all(folder);
+    put_colmap(model, model == "sparse/3/" ? "images_4/" : "images/");
+    put("Mesh.PLY", "");
+    for (const fs::path& path : {folder, folder / model}) {
+      const Capture capture = load_capture(context, path);
+      ASSERT_EQ(capture.photos.size(), 3U) << model;
+      EXPECT_EQ(capture.mesh, folder / "Mesh.PLY");
+      EXPECT_EQ(capture.photos[0].name, "a (1).jpg");
+      EXPECT_CLOSE(capture.photos[0].rotation * dvec3(1, 2, 3), dvec3(-1, 2, -3));
+      EXPECT_CLOSE(capture.photos[2].camera_center(), dvec3(-1, -2, -3));
+    }
+  }
+}
+
+TEST_F(CaptureTest, BinaryBeatsTextAndMustBeWhole) {
+  put_colmap("sparse/");
+  std::string cameras, images;
+  append_bytes(cameras, 1UL, 5, 2, 40UL, 30UL, 60.0, 20.0, 15.0, 0.1);
+  append_bytes(images, 1UL, 8, 1.0, 0.0, 0.0, 0.0, 1.0, 2.0, 3.0, 5, std::to_array("c.jpg"), 1UL,
+               0.5, 0.5, ~0UL);
+  put("sparse/cameras.bin", cameras);
+  put("sparse/images.bin", images);
+  EXPECT_EQ(load().photos.at(0).lens.focal, dvec2(60));
+  expect_truncations_refused("sparse/images.bin", 0, [&] { load(); });
+  expect_truncations_refused("sparse/cameras.bin", 0, [&] { load(); });
+}
+
+TEST_F(CaptureTest, ReducedPhotosScaleTheLensAndOthersAreRefused) {
+  put_colmap("sparse/0/");
+  put_photo("images/c.jpg", 10, 8);
+  EXPECT_CLOSE(load().photos[1].lens.center, dvec2(5, 4));
+  EXPECT_CLOSE(load().photos[1].lens.focal, dvec2(12.5, 52 * 8 / 30.0));
+  put_photo("images/c.jpg", 30, 40);
+  EXPECT_EQ(refusal([&] { load(); }),
+            "images/c.jpg: the photo is 30 x 40, but its camera is 40 x 30: it was rotated after "
+            "calibration");
+  fs::remove(folder / "images/c.jpg");
+  EXPECT_EQ(refusal([&] { load(); }), "images/c.jpg: cannot read: No such file or directory");
+  EXPECT_EQ(load({{}, {}, true}).photos.size(), 3U);
+}
+
+TEST_F(CaptureTest, HoldoutNames) {
+  put_colmap("sparse/0/");
+  put("holdout.txt", "c.jpg\nunregistered.jpg\n");
+  EXPECT_EQ(held_out(load()), (std::vector{false, true, false}));
+  EXPECT_EQ(held_out(load({put("own.txt", "\xEF\xBB\xBFimages\\A (1).JPG \r\n\r\nb"), {}})),
+            (std::vector{true, false, true}));
+  EXPECT_EQ(refusal([&] {
+              load({put("own.txt", "c.jpg\nd.jpg"), {}});
+            }),
+            "own.txt: line 2: the capture has no photo \"d.jpg\"");
+}
+
+TEST_F(CaptureTest, MasksAndAlphaStayApart) {
+  put_colmap("sparse/0/");
+  put("images/c.jpg", Image{4, 3, 2, SampleType::srgb8, Bytes(24, 77)});
+  Image mask = blank_image(8, 6, 1, SampleType::srgb8);
+  mask.bytes[8 + 3] = 1;
+  put("masks/c.jpg.png", mask);
+  put("masks/sub/b.png", blank_image(30, 30, 1, SampleType::srgb8));
+  const Capture capture = load({{}, folder / "masks"});
+  const PhotoPixels pixels = load_photo(capture.photos[1]);
+  EXPECT_EQ(pixels.rgb.bytes, Bytes(36, 77));
+  EXPECT_EQ(pixels.alpha, Bytes(12, 77));
+  EXPECT_EQ(pixels.valid, (Bytes{0, 255, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}));
+  EXPECT_TRUE(load_photo(capture.photos[0]).valid.empty());
+  EXPECT_EQ(refusal([&] { load_photo(capture.photos[2]); }),
+            "masks/sub/b.png: the mask is 30 x 30, but its photo is 40 x 30");
+  EXPECT_EQ(refusal([&] {
+              load({{}, folder / "sparse"});
+            }),
+            "sparse: it holds no mask for any photo, such as \"a (1).jpg.png\"");
+}
+
+TEST_F(CaptureTest, OriginalNerfHoldsOutItsTestFrames) {
+  for (const std::string part : {"train", "test"}) {
+    put_photo(part + "/r_0.png");
+    std::string text = R"({"camera_angle_x": 0.9272952180016122, "frames": [{"file_path": "./)";
+    put("transforms_" + part + ".json",
+        text.append(part).append("/r_0\", ").append(upright).append("}]}"));
+  }
+  for (const fs::path& path : {folder, folder / "transforms_train.json"}) {
+    const Capture capture = load_capture(context, path);
+    ASSERT_EQ(held_out(capture), (std::vector{false, true}));
+    const Photo& photo = capture.photos[1];
+    EXPECT_EQ(photo.name, "test/r_0.png");
+    EXPECT_TRUE(is_pinhole(photo.lens));
+    // Two ahead, one to the right and half up.
+    const auto pixel = project(photo.lens, photo.rotation * dvec3(2, 2.5, 1) + photo.translation);
+    EXPECT_CLOSE(pixel.value_or(dvec2(0)), dvec2(40, 5));
+  }
+}
+
+TEST_F(CaptureTest, EachFrameUsesItsOwnIntrinsics) {
+  put_photo("images_2/a.png");
+  put_photo("images_2/b.png", 20, 20);
+  put("transforms.json",
+      R"({"camera_model": "OPENCV", "test_filenames": ["./images/b.png"], "frames": [)"
+      R"({"file_path": "images/a.png", "w": 80, "h": 60.0, "fl_x": 100, "fl_y": 90, "cx": 42, "cy": 28,)" +
+          upright +
+          R"(}, {"file_path": "images\\b.png", "w": 40, "h": 40, "fl_x": 70, "k1": 0.1,)" +
+          upright + "}]}");
+  const Capture capture = load();
+  EXPECT_EQ(held_out(capture), (std::vector{false, true}));
+  EXPECT_EQ(capture.photos[0].lens.focal, dvec2(50, 45));
+  EXPECT_EQ(capture.photos[0].lens.center, dvec2(21, 14));
+  EXPECT_EQ(capture.photos[1].lens.focal, dvec2(35));
+  EXPECT_EQ(capture.photos[1].lens.distortion[0], 0.1);
+}
+
+TEST_F(CaptureTest, Dialects) {
+  EXPECT_EQ(load_json(R"("camera_model": "OPENCV", "fl_x": 10,)", R"("fl_x": 20,)").lens.focal,
+            dvec2(10));
+  EXPECT_EQ(load_json(R"("aabb_scale": 4, "fl_x": 10, "fl_y": 11,)", R"("fl_x": 20,)").lens.focal,
+            dvec2(20));
+  EXPECT_CLOSE(load_json(R"("x_fov": 90, "fl_x": 10,)").lens.focal, dvec2(20));
+  EXPECT_EQ(load_json(R"("is_fisheye": true, "fl_x": 10,)").lens.model, LensModel::opencv_fisheye);
+  EXPECT_EQ(load_json(R"("camera_model": "EQUIRECTANGULAR",)").lens.model,
+            LensModel::equirectangular);
+
+  const Lens lens =
+      load_json(R"("fl_x": 1, "cx": 0, "cy": 0, "distortion_params": [1, 2, 3, 4, 0.5, 0],)").lens;
+  const double radial = 1 + 1 / 4.0 + 2 / 16.0 + 3 / 64.0 + 4 / 256.0;
+  EXPECT_CLOSE(project(lens, {1, 0, 2}).value_or(dvec2(0)), dvec2(radial / 2, 0.5 / 4));
+
+  put("images/dynamic_mask_a.png", blank_image(40, 30, 1, SampleType::srgb8));
+  EXPECT_EQ(load_photo(load_json(R"("fl_x": 1,)")).valid, Bytes(1200, 255));
+  EXPECT_EQ(
+      load_photo(load_json(R"("fl_x": 1,)", R"("mask_path": "images/dynamic_mask_a.png",)")).valid,
+      Bytes(1200, 0));
+}
+
+TEST_F(CaptureTest, BadJsonNamesTheCause) {
+  const auto cause = [&](const char* top) { return refusal([&] { load_json(top); }); };
+  EXPECT_EQ(cause(""), "transforms.json: frame 1: it has no fl_x, camera_angle_x or x_fov");
+  EXPECT_EQ(cause(R"("fl_x": "wide",)"), "transforms.json: frame 1: \"fl_x\" should be a number");
+  EXPECT_EQ(cause(R"("camera_model": "VR180_L",)"),
+            "transforms.json: frame 1: the camera_model \"VR180_L\" is not supported");
+  load_json(R"("fl_x": 1,)");
+  expect_truncations_refused("transforms.json", 0, [&] { load(); });
+}
+
+TEST_F(CaptureTest, PosesGoBackThroughTheAppliedTransform) {
+  const std::string applied =
+      R"("fl_x": 1, "applied_transform": [[1,0,0,0],[0,0,1,0],[0,-1,0,0]],)";
+  EXPECT_CLOSE(load_json(applied).camera_center(), dvec3(1, -3, 2));
+  EXPECT_CLOSE(load_json(applied).rotation * dvec3(0, 1, 0), dvec3(0, 0, 1));
+  EXPECT_CLOSE(load_json(applied + R"("applied_scale": 0.5,)").camera_center(), dvec3(2, -6, 4));
+  fs::create_directories(folder / "colmap/sparse/0");
+  EXPECT_CLOSE(load_json(R"("fl_x": 1,)").camera_center(), dvec3(2, 1, -3));
+}
+
+TEST_F(CaptureTest, ThePhotosDecideWhichFrameTheMeshIsIn) {
+  // A striped wall at z = 0, and a frame in which it would be nearer to the cameras.
+  Mesh mesh;
+  mesh.positions = {{-2, -2, 0}, {0, 2, 0}, {2, -2, 0}};
+  mesh.triangles = {{0, 1, 2}};
+  Capture capture;
+  for (const double x : {-0.5, 0.5}) {
+    Image image = blank_image(64, 64, 1, SampleType::srgb8);
+    for (int i = 0; i < 64 * 64; ++i)
+      image.bytes[i] = 128 + 100 * std::sin(7 * (x + (i % 64 - 31.5) / 16));
+    Photo& photo = capture.photos.emplace_back();
+    photo.path = put(std::to_string(x), image);
+    photo.lens = {LensModel::pinhole, 64, 64, dvec2(64), dvec2(32)};
+    photo.translation = {-x, 0, 4};
+  }
+  glm::dmat4 shift(1);
+  shift[3].z = 1;
+  capture.applied_transform = shift;
+  EXPECT_FALSE(choose_frame(context, capture, mesh));
+  for (Photo& photo : capture.photos) photo.translation.z += 1;
+  EXPECT_TRUE(choose_frame(context, capture, mesh));
+  EXPECT_CLOSE(capture.photos[1].camera_center(), dvec3(0.5, 0, -4));
+}
+
+TEST(Lens, NothingProjectsOrUnprojectsPastTheFold) {
+  // r (1 - r^2 / 3) peaks at r = 1, where it is 2 / 3.
+  const Lens lens = make_lens(LensModel::simple_radial, 2, 2, std::array{1.0, 0.0, 0.0, -1.0 / 3});
+  EXPECT_FALSE(project(lens, {1.001, 0, 1}));
+  EXPECT_FALSE(project(lens, {0, 0, -1}));
+  EXPECT_FALSE(unproject(lens, {0, 0.667}));
+  const dvec3 near_fold = normalize(dvec3(0.6, 0.79, 1));
+  EXPECT_CLOSE(unproject(lens, project(lens, near_fold).value_or(dvec2(0))).value_or(dvec3(0)),
+               near_fold);
+}
+
+TEST(Lens, FisheyesSeeBehindThemselves) {
+  const Lens lens = make_lens(LensModel::simple_fisheye, 2, 2, std::array{1.0, 0.0, 0.0});
+  const dvec3 behind(std::sin(2.0), 0, std::cos(2.0));
+  EXPECT_CLOSE(project(lens, behind).value_or(dvec2(0)), dvec2(2, 0));
+  EXPECT_CLOSE(unproject(lens, {2, 0}).value_or(dvec3(0)), behind);
+  EXPECT_FALSE(unproject(lens, {3.2, 0}));
+}
+
+}  // namespace
+}  // namespace mipgrad::scene
