@@ -57,6 +57,12 @@ class Check:
             self.fail(argument, f"less than {_INT_LIMIT}", value)
         return value  # type: ignore[no-any-return]
 
+    def levels(self, argument: str, value: Any, expected: str = "a list of levels") -> list[Any]:
+        """Any sequence that isn't an array, such as a ParameterList."""
+        if hasattr(value, "shape") or not hasattr(value, "__len__"):
+            self.wrong_type(argument, expected, value)
+        return list(value)
+
     def text(self, argument: str, value: object) -> str:
         if not isinstance(value, str):
             self.wrong_type(argument, "a string", value)

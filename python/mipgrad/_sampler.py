@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any, Literal
 
 from mipgrad._arguments import Array, Check
@@ -83,18 +84,22 @@ def sample(
     bias: Any = lod_bias
     if bias is not None:
         if not isinstance(bias, backend.array_type):
-            if not isinstance(bias, (int, float)):
+            if not isinstance(bias, (int, float, Real)):
                 check.wrong_type("lod_bias", f"a number or {backend.array_name}", bias)
-            bias = backend.scalar(uv, bias)
+            bias = backend.scalar(uv, float(bias))
         points = uv.shape[:-1]
         if bias.shape != points:
-            sizes = zip(bias.shape[::-1], points[::-1], strict=False)
-            if bias.ndim > len(points) or any(a != 1 and a != b for a, b in sizes):
+            shape, axes = bias.shape, range(-bias.ndim, 0)
+            if len(shape) > len(points) or any(
+                shape[i] != 1 and shape[i] != points[i] for i in axes
+            ):
                 check.fail("lod_bias", f"shape {tuple(points)}", tuple(bias.shape))
             bias = backend.broadcast_to(bias, points)
 
-    listed = isinstance(texture, (list, tuple))
-    levels: Any = texture if listed else (texture,)
+    listed = not isinstance(texture, backend.array_type)
+    levels: list[Any] = [texture]
+    if listed:
+        levels = check.levels("texture", texture, f"{backend.array_name}, or a list of them")
     if len(levels) == 0:
         check.fail("texture", "at least one level", "none")
     for level in levels:

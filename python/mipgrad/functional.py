@@ -113,6 +113,7 @@ def grid_sample(
     autocast = backend.autocast_device(input)
     if autocast == "cpu" or (autocast == "cuda" and input.dtype != grid.dtype):
         input, grid = backend.widened(input), backend.widened(grid)
+    mode, padding_mode = check.text("mode", mode), check.text("padding_mode", padding_mode)
     options = (0, backend.is_channels_last(input), mode, padding_mode, bool(align_corners))
     output: Array = backend.run(GRID_SAMPLE, (grid, input), options)[0]
     return output

@@ -105,6 +105,13 @@ def test_degenerate_jacobians_have_finite_second_derivatives(device):
     assert hessian(jacobian).isfinite().all()
 
 
+def test_hvp_by_three_backward_passes_matches_vhp():
+    function, inputs = case("box", "cpu")
+    arguments = (lambda *x: function(*x).square().sum(), tuple(inputs), tuple(inputs))
+    functional = torch.autograd.functional
+    torch.testing.assert_close(functional.hvp(*arguments), functional.vhp(*arguments))
+
+
 def test_a_third_derivative_raises():
     function, (image, grid) = case("warp_bicubic", "cpu")
     value = function(image, grid)

@@ -53,6 +53,7 @@ def test_one_pyramid_serves_several_backward_passes():
 def test_only_some_levels_need_gradients(device):
     texture, uv, _ = inputs(device)
     levels = mipgrad.pyramid(texture)
+    levels = torch.nn.ParameterList(levels).requires_grad_(False)
     levels[1].requires_grad_()
     mipgrad.sample(levels, uv, lod_bias=1.25).sum().backward()
     assert levels[1].grad.sum().item() == pytest.approx(0.75 * 2 * 4 * 5 * 3)
@@ -124,6 +125,7 @@ def test_numpy_gives_what_pytorch_gives():
         ({"texture": torch.zeros(2, 4, 4, 3).byte()}, ValueError, "texture: .* got uint8"),
         ({"texture": torch.zeros(3, 4, 4, 3)}, ValueError, "a batch of 1 or"),
         ({"texture": torch.zeros(2, 6, 4, 5, 3), "wrap": "cube"}, ValueError, "a cube map"),
+        ({"uv": torch.empty(2, 4, 5, 2, device="meta")}, ValueError, "expected one device"),
         ({"uv": [0.5, 0.5]}, TypeError, "uv: expected a PyTorch tensor or a NumPy array"),
         ({"uv": torch.rand(2, 4, 5, 3)}, ValueError, "uv: expected shape"),
         ({"jacobian": torch.rand(2, 4, 5, 4)}, ValueError, "jacobian: expected 5 axes"),

@@ -18,7 +18,7 @@ from torch.autograd import forward_ad
 from torch.utils import dlpack
 
 from mipgrad._backends.base import Backend, cpu_context, cuda_context
-from mipgrad._native import Context, Error, OutOfDeviceMemory
+from mipgrad._native import Context, Error, InvalidArgument, OutOfDeviceMemory
 
 if TYPE_CHECKING:
     from mipgrad._operations.base import Arrays, Operation, Options
@@ -30,8 +30,8 @@ to_dlpack = dlpack.to_dlpack  # type: ignore[attr-defined]
 _is_compiling = torch.compiler.is_compiling
 _is_transformed = torch._C._are_functorch_transforms_active
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_tracing = torch._C._is_tracing
 _is_grad_enabled = torch.is_grad_enabled
-_any_requires_grad = torch._C._any_requires_grad
 _thread_count = torch.get_num_threads
 
 
@@ -47,6 +47,9 @@ class PyTorch(Backend):
             return list(self._compute(operation, inputs, options))
 
         def allocate(inputs: Arrays, *options: Any) -> list[Tensor]:
+            devices = {str(tensor.device) for tensor in inputs if tensor is not None}
+            if len(devices) > 1:
+                raise InvalidArgument(f"{name}: expected one device, got {sorted(devices)}")
             return list(operation.allocate(self, inputs, options))
 
         def differentiate(inputs: Arrays, *options: Any) -> list[Tensor]:
@@ -67,7 +70,7 @@ class PyTorch(Backend):
             return _dispatch(operation, inputs, options)
         if _is_transformed():
             return _TransformedNode.apply(_Call(self, operation, options), *inputs)  # type: ignore[no-any-return]
-        if _dispatch_modes():
+        if _dispatch_modes() or _is_tracing():
             return _dispatch(operation, inputs, options)
         for tensor in inputs:
             if tensor is not None and (type(tensor) not in _PLAIN_TYPES or tensor.is_meta):
@@ -155,7 +158,11 @@ def _compute_on_cuda(
 
 
 def _is_differentiated(tensors: Arrays) -> bool:
-    return forward_ad._current_level >= 0 or (_is_grad_enabled() and _any_requires_grad(*tensors))
+    if _is_grad_enabled():
+        for tensor in tensors:
+            if tensor is not None and tensor.requires_grad:
+                return True
+    return forward_ad._current_level >= 0
 
 
 def _dispatch(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
@@ -165,6 +172,14 @@ def _dispatch(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
 def _below_autograd(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
     with torch._C._AutoDispatchBelowAutograd():
         return _dispatch(operation, inputs, options)
+
+
+def _is_reached(node: Any) -> bool:
+    """Whether the running backward pass needs what flows to this node."""
+    try:
+        return node is not None and torch._C._will_engine_execute_node(node)
+    except RuntimeError:  # Its answer for a leaf that autograd.grad() was asked about.
+        return True
 
 
 def _remember(ctx: Any, call: Any, inputs: Arrays, outputs: Arrays) -> None:
@@ -196,7 +211,13 @@ class _Node(torch.autograd.Function):
             return (None,) * (1 + len(wanted))
         # A node that saved nothing, such as a pyramid's, can serve any number of backward passes.
         saved = ctx.saved_tensors if ctx.has_saved else ()
-        return None, *operation.pull_back(backend, saved, options, gradients, wanted)
+        try:
+            return None, *operation.pull_back(backend, saved, options, gradients, wanted)
+        except NotImplementedError:
+            # The missing derivative may be one that this pass has no use for, as in hvp().
+            nodes = (node for node, _ in ctx.next_functions)
+            wanted = [t is not None and _is_reached(next(nodes)) for t in saved]
+            return None, *operation.pull_back(backend, saved, options, gradients, wanted)
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:

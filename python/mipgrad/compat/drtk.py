@@ -44,8 +44,7 @@ def mipmap_grid_sample(
     backend = _CHECK.backend("grid", grid)
     _CHECK.array(backend, "grid", grid, (4,))
     _CHECK.array(backend, "vt_dxdy_img", vt_dxdy_img, (5,))
-    if not isinstance(input, (list, tuple)):
-        _CHECK.wrong_type("input", "a list of levels", input)
+    input = _CHECK.levels("input", input)
     for level in input:
         _CHECK.array(backend, "input", level, (4,))
     if backend.autocast_device(grid):

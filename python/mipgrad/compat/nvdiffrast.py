@@ -109,9 +109,7 @@ def _levels(
         return pyramid(tex, len(levels)) if tex.requires_grad else levels
     if mip is None:
         return tex if count is None else pyramid(tex, count)
-    if not isinstance(mip, (list, tuple)):
-        _CHECK.wrong_type("mip", "a list or the result of texture_construct_mip()", mip)
-    return [tex, *mip][:count]
+    return [tex, *_CHECK.levels("mip", mip)][:count]
 
 
 def _texel_centres(uv: Tensor, tex: Tensor) -> Tensor:
