@@ -1,4 +1,4 @@
-# Leaves an importable package in <build>/python, and installs its binary as the component "python".
+# Leaves an importable package in <build>/python. Under pip, it installs the binaries.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
              OPTIONAL_COMPONENTS Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
@@ -10,6 +10,11 @@ nanobind_add_module(mipgrad_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN mip
 mipgrad_set_flags(mipgrad_python)
 target_link_libraries(mipgrad_python PRIVATE mipgrad::mipgrad)
 target_compile_definitions(mipgrad_python PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
+if(MIPGRAD_BUILD_FIT)
+  target_sources(mipgrad_python PRIVATE native/fit.cpp native/scene.cpp)
+  target_link_libraries(mipgrad_python PRIVATE mipgrad::fit)
+  target_compile_definitions(mipgrad_python PRIVATE MIPGRAD_WITH_FIT)
+endif()
 # Our copy of the CUDA runtime must not meet PyTorch's.
 target_link_options(mipgrad_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
@@ -25,4 +30,10 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/mipgrad/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
-install(TARGETS mipgrad_python LIBRARY DESTINATION mipgrad COMPONENT python EXCLUDE_FROM_ALL)
+if(SKBUILD)
+  install(TARGETS mipgrad_python LIBRARY DESTINATION mipgrad)
+  if(MIPGRAD_BUILD_FIT)
+    set_target_properties(mipgrad_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    install(TARGETS mipgrad_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  endif()
+endif()

@@ -1,3 +1,12 @@
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Path: TypeAlias = str | PathLike[str]
+
 version: str
 
 class Error(RuntimeError): ...
@@ -12,3 +21,126 @@ class Context:
     @staticmethod
     def cuda_device_count() -> int: ...
     def on_stream(self, stream: int, /) -> Context: ...
+
+# The rest is missing from a build with MIPGRAD_BUILD_FIT off.
+
+class Mesh:
+    """Its arrays are read-only."""
+
+    @property
+    def positions(self) -> NDArray[np.float64]:
+        """(vertices, 3)."""
+    @property
+    def triangles(self) -> NDArray[np.int32]:
+        """(triangles, 3): indices into `positions`."""
+    @property
+    def uvs(self) -> NDArray[np.float64]:
+        """(uvs, 2), where v = 0 is the texture's first row."""
+    @property
+    def triangle_uvs(self) -> NDArray[np.int32]:
+        """(triangles, 3): indices into `uvs`. Empty if there are none."""
+    @property
+    def page_count(self) -> int: ...
+
+class Camera:
+    """A lens and a pose. rotation @ world + translation has x right, y down and z forward."""
+
+    @staticmethod
+    def pinhole(
+        width: int,
+        height: int,
+        focal: ArrayLike,
+        center: ArrayLike,
+        rotation: ArrayLike,
+        translation: ArrayLike,
+    ) -> Camera:
+        """`focal` and `center` are (x, y) in pixels. The first pixel's centre is (0.5, 0.5)."""
+    @property
+    def width(self) -> int: ...
+    @property
+    def height(self) -> int: ...
+    @property
+    def rotation(self) -> NDArray[np.float64]: ...
+    @property
+    def translation(self) -> NDArray[np.float64]: ...
+
+class Photo:
+    @property
+    def name(self) -> str: ...
+    @property
+    def path(self) -> Path: ...
+    @property
+    def held_out(self) -> bool: ...
+    @property
+    def camera(self) -> Camera: ...
+
+class Score:
+    """In dB, on sRGB values. `psnr_aligned` allows each photo a gain per channel."""
+
+    @property
+    def psnr(self) -> float: ...
+    @property
+    def psnr_aligned(self) -> float: ...
+    @property
+    def photos(self) -> int: ...
+
+class PhotoState:
+    @property
+    def camera(self) -> Camera:
+        """With the refined pose."""
+    @property
+    def gain(self) -> tuple[float, float, float]:
+        """photo = gain × render, in linear light."""
+    @property
+    def blur_pixels(self) -> float: ...
+    @property
+    def rejected(self) -> float:
+        """The share of its pixels that have under half their weight."""
+    @property
+    def error(self) -> float:
+        """Root mean square, on a perceptual scale on which white is 1."""
+
+class Capture:
+    @property
+    def photos(self) -> list[Photo]: ...
+
+class PhotoModel: ...
+
+class Rasterizer:
+    def __init__(self, context: Context, mesh: Mesh, /) -> None: ...
+    def rasterize(
+        self, camera: Camera, own: Context, caller: Context, outputs: list[Any], /
+    ) -> None: ...
+
+class Optimizer:
+    def __init__(
+        self,
+        context: Context,
+        mesh: Mesh,
+        capture: Capture,
+        size: int,
+        unwrap: bool,
+        model: PhotoModel,
+        /,
+    ) -> None: ...
+    def step(self) -> float: ...
+    def steps_done(self) -> int: ...
+    def steps_planned(self) -> int: ...
+    def mesh(self) -> Mesh: ...
+    def texture(self, host: Context, /) -> NDArray[np.float32]: ...
+    def photo_state(self, photo: int, /) -> PhotoState: ...
+    def held_out_score(self) -> Score | None: ...
+    def save(self, host: Context, path: _Path, /) -> None: ...
+
+def load_mesh(path: _Path) -> Mesh:
+    """Reads OBJ, PLY, glTF or GLB."""
+
+def load_capture(
+    context: Context, path: _Path, mesh: _Path | None, holdout: _Path | None, masks: _Path | None, /
+) -> tuple[Capture, Mesh | None]: ...
+def load_photo(
+    context: Context, photo: Photo, /
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...
+def save_model(
+    context: Context, path: _Path, mesh: Mesh, texture: NDArray[np.float32], /
+) -> None: ...

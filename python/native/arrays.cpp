@@ -78,6 +78,13 @@ int Call::index_of(std::string_view argument, std::string_view value,
   fail(argument, "one of " + list, std::string("'").append(value).append("'"));
 }
 
+Floats to_numpy(std::vector<float> values, std::initializer_list<std::size_t> shape) {
+  auto* kept = new std::vector<float>(std::move(values));
+  const nb::capsule owner(kept,
+                          [](void* p) noexcept { delete static_cast<std::vector<float>*>(p); });
+  return {kept->data(), shape, owner};
+}
+
 Arrays spread(const Arrays& gradients, const std::vector<bool>& wanted) {
   Arrays all(wanted.size());
   for (std::size_t i = 0, next = 0; i < wanted.size(); ++i) {

@@ -58,6 +58,11 @@ class Call {
   const Context& context_;
 };
 
+using Floats = nb::ndarray<nb::numpy, float>;
+
+/// Hands the memory over to NumPy. Needs the GIL.
+Floats to_numpy(std::vector<float> values, std::initializer_list<std::size_t> shape);
+
 /// A backward's outputs are only the gradients wanted. This puts each at its input's position.
 Arrays spread(const Arrays& gradients, const std::vector<bool>& wanted);
 

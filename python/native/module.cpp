@@ -41,4 +41,8 @@ NB_MODULE(_native, module) {
   mipgrad::python::bind_context(module);
   mipgrad::python::bind_sampler(module);
   mipgrad::python::bind_operators(module);
+#ifdef MIPGRAD_WITH_FIT
+  mipgrad::python::bind_scene(module);
+  mipgrad::python::bind_fit(module);
+#endif
 }

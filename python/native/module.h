@@ -9,4 +9,7 @@ namespace mipgrad::python {
 void bind_sampler(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
 
+void bind_scene(nanobind::module_& module);
+void bind_fit(nanobind::module_& module);
+
 }  // namespace mipgrad::python

@@ -1,0 +1,234 @@
+"""Meshes, captures, the rasterizer and the texture fitter.
+
+Images are float32 in linear light, with a batch axis of 1, as sample() takes them. Functions with a
+`device` give PyTorch tensors there, or NumPy arrays if it is None.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from mipgrad import _native
+from mipgrad._arguments import Check
+from mipgrad._backends.base import cpu_context
+from mipgrad._native import Camera, Context, Mesh, Photo, PhotoState, Score, load_mesh
+
+if TYPE_CHECKING:
+    import torch
+
+__all__ = [
+    "Camera",
+    "Capture",
+    "GBuffer",
+    "Mesh",
+    "Optimizer",
+    "Photo",
+    "PhotoState",
+    "Rasterizer",
+    "Score",
+    "fit",
+    "load_capture",
+    "load_mesh",
+    "load_photo",
+    "save_model",
+]
+
+_Path = str | PathLike[str]
+_PHOTO_MODEL_PARTS = [name for name in dir(_native.PhotoModel) if not name.startswith("_")]
+
+
+class Capture:
+    """Posed photos, and their mesh if there is one. load_capture() makes it."""
+
+    def __init__(self, loaded: _native.Capture, mesh: Mesh | None) -> None:
+        self._loaded = loaded
+        self.photos: tuple[Photo, ...] = tuple(loaded.photos)
+        self.mesh = mesh
+
+
+def load_capture(
+    path: _Path,
+    mesh: _Path | None = None,
+    *,
+    holdout: _Path | None = None,
+    masks: _Path | None = None,
+) -> Capture:
+    """Reads a COLMAP folder, or a transforms*.json or its folder. Photos stay on disk.
+
+    Args:
+        path: The capture.
+        mesh: By default the capture's mesh.obj, mesh.ply or mesh.glb, if it has one.
+        holdout: A file that names the photos to hold out. By default the capture's holdout.txt.
+        masks: A folder of masks, where zero means ignore.
+    """
+    return Capture(*_native.load_capture(cpu_context(0), path, mesh, holdout, masks))
+
+
+def load_photo(photo: Photo, device: torch.device | str | None = None) -> tuple[Any, Any]:
+    """The photo's colours, (1, H, W, 3), and its alpha times its mask, (1, H, W)."""
+    colour, weight = _native.load_photo(cpu_context(0), photo)
+    return _on_device(colour, device), _on_device(weight, device)
+
+
+def save_model(path: _Path, mesh: Mesh, texture: Any) -> None:
+    """Writes an .obj or .glb. `texture` is (1, H, W, 3), with any pages stacked from the top."""
+    check = Check("save_model")
+    check.array(check.backend("texture", texture), "texture", texture, (4,))
+    batch, height, width, channels = texture.shape
+    if (batch, channels) != (1, 3) or height % mesh.page_count or height * width == 0:
+        check.fail("texture", f"shape (1, {mesh.page_count} × H, W, 3)", tuple(texture.shape))
+    if len(mesh.triangle_uvs) == 0:
+        check.fail("mesh", "one with UVs", "one without")
+    if not isinstance(texture, np.ndarray):
+        texture = texture.detach().float().cpu().numpy()
+    _native.save_model(cpu_context(0), path, mesh, np.ascontiguousarray(texture, np.float32))
+
+
+class GBuffer(NamedTuple):
+    """What each pixel's centre sees. All are 0 off the mesh."""
+
+    uv: Any
+    """(1, H, W, 2). A mesh's pages count as one texture, stacked from the top."""
+    jacobian: Any
+    """(1, H, W, 2, 2)."""
+    mask: Any
+    """(1, H, W): 1 on the mesh."""
+
+
+class Rasterizer:
+    """Draws a mesh with UVs through any lens. The results have no gradients."""
+
+    def __init__(self, mesh: Mesh, device: torch.device | str | None = None) -> None:
+        self._like = _on_device(np.empty(0, np.float32), device)
+        self._backend = Check("Rasterizer").backend("device", self._like)
+        self._context = self._backend.context(self._like).on_stream(0)
+        self._rasterizer = _native.Rasterizer(self._context, mesh)
+        self._lock = threading.Lock()
+
+    def rasterize(self, camera: Camera) -> GBuffer:
+        backend, pixels = self._backend, (1, camera.height, camera.width)
+        outputs = [backend.empty(self._like, (*pixels, *tail)) for tail in ((2,), (2, 2), ())]
+        with self._lock:
+            self._rasterizer.rasterize(camera, self._context, backend.context(self._like), outputs)
+        return GBuffer(*outputs)
+
+
+class Optimizer:
+    """Fits a texture to a capture's photos, a step at a time. It needs no PyTorch.
+
+    Args:
+        capture: It must have a mesh.
+        size: The texture's side. By default it follows what the photos resolve.
+        unwrap: Makes new UVs even if the mesh has some.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        threads: The most CPU threads. By default, one for each core.
+        without: Parts of the photo model to switch off: "gain", "gain_field", "pose", "warp",
+            "blur", "coarse_to_fine", "rejection", "confidence", "masks".
+    """
+
+    def __init__(
+        self,
+        capture: Capture,
+        *,
+        size: int | None = None,
+        unwrap: bool = False,
+        device: torch.device | str = "auto",
+        threads: int | None = None,
+        without: Iterable[str] = (),
+    ) -> None:
+        check = Check("Optimizer")
+        if not isinstance(capture, Capture):
+            check.wrong_type("capture", "the result of load_capture()", capture)
+        if capture.mesh is None:
+            check.fail("capture", "a mesh: give load_capture() one", "none")
+        model = _native.PhotoModel()
+        for part in [without] if isinstance(without, str) else without:
+            if part not in _PHOTO_MODEL_PARTS:
+                check.fail("without", "some of " + ", ".join(_PHOTO_MODEL_PARTS), repr(part))
+            setattr(model, part, False)
+        self._host = cpu_context(0 if threads is None else check.whole("threads", threads, 1))
+        self._optimizer = _native.Optimizer(
+            _fit_context(check, str(device), self._host),
+            capture.mesh,
+            capture._loaded,
+            0 if size is None else check.whole("size", size, 1),
+            bool(unwrap),
+            model,
+        )
+        self._photo_count = len(capture.photos)
+        self._lock = threading.Lock()
+        self.mesh: Mesh = self._optimizer.mesh()
+        """With the UVs that the texture is for."""
+
+    def step(self) -> float:
+        """Does the next step and returns the loss. Steps past the plan go on refining."""
+        with self._lock:
+            return self._optimizer.step()
+
+    @property
+    def steps_done(self) -> int:
+        with self._lock:
+            return self._optimizer.steps_done()
+
+    @property
+    def steps_planned(self) -> int:
+        with self._lock:
+            return self._optimizer.steps_planned()
+
+    @property
+    def done(self) -> bool:
+        return self.steps_done >= self.steps_planned
+
+    def texture(self, device: torch.device | str | None = None) -> Any:
+        """A copy, (1, pages × size, size, 3), with unseen texels and gutters filled."""
+        with self._lock:
+            return _on_device(self._optimizer.texture(self._host), device)
+
+    def photo_state(self, photo: int) -> PhotoState:
+        """What the fit has found out about the capture's photo of that index."""
+        with self._lock:
+            return self._optimizer.photo_state(range(self._photo_count)[photo])
+
+    def held_out_score(self) -> Score | None:
+        """None if no held-out photo sees the mesh."""
+        with self._lock:
+            return self._optimizer.held_out_score()
+
+    def save(self, path: _Path) -> None:
+        """Writes an .obj with its material and textures, or a .glb."""
+        with self._lock:
+            self._optimizer.save(self._host, path)
+
+
+def fit(capture: Capture | _Path, **options: Any) -> Optimizer:
+    """Runs a whole fit. The options are Optimizer's."""
+    loaded = capture if isinstance(capture, Capture) else load_capture(capture)
+    optimizer = Optimizer(loaded, **options)
+    while not optimizer.done:
+        optimizer.step()
+    return optimizer
+
+
+def _fit_context(check: Check, device: str, host: Context) -> Context:
+    if device == "auto":
+        device = "cuda" if Context.cuda_device_count() > 0 else "cpu"
+    if device == "cpu":
+        return host
+    kind, _, index = device.partition(":")
+    if kind != "cuda" or not (index or "0").isdecimal():
+        check.fail("device", "auto, cpu, cuda or cuda:N", repr(device))
+    # A pool of its own, so that the fit's memory goes back to the driver with it.
+    return Context.cuda(check.whole("device", int(index or "0")))
+
+
+def _on_device(array: Any, device: torch.device | str | None) -> Any:
+    if device is None:
+        return array
+    import torch
+
+    return torch.from_numpy(array).to(device)

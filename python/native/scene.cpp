@@ -1,0 +1,136 @@
+// Meshes, cameras, captures and photos.
+#include <mipgrad/fit/rasterizer.h>
+#include <mipgrad/scene/model.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
+#include <glm/gtc/matrix_access.hpp>
+#include <glm/gtc/type_ptr.hpp>
+
+#include "arrays.h"
+#include "module.h"
+
+namespace mipgrad::python {
+namespace {
+
+using fit::Camera;
+using scene::Capture;
+using scene::Mesh;
+using scene::Photo;
+using Path = std::filesystem::path;
+using Triple = std::array<double, 3>;
+
+template <class T>
+using ReadOnly = nb::ndarray<nb::numpy, const T>;
+
+/// A NumPy view of one of a mesh's lists of vectors.
+template <int Length, class T>
+auto rows_of(std::vector<glm::vec<Length, T>> Mesh::*member) {
+  return [member](const Mesh& mesh) {
+    return ReadOnly<T>((mesh.*member).data(), {(mesh.*member).size(), Length});
+  };
+}
+
+void bind_mesh(nb::module_& module) {
+  nb::class_<Mesh>(module, "Mesh")
+      .def_prop_ro("positions", rows_of(&Mesh::positions))
+      .def_prop_ro("triangles", rows_of(&Mesh::triangles))
+      .def_prop_ro("uvs", rows_of(&Mesh::uvs))
+      .def_prop_ro("triangle_uvs", rows_of(&Mesh::triangle_uvs))
+      .def_ro("page_count", &Mesh::page_count);
+  module.def("load_mesh", scene::load_mesh, nb::arg("path"), WithoutGil());
+}
+
+Camera pinhole(int width, int height, std::array<double, 2> focal, std::array<double, 2> center,
+               const std::array<Triple, 3>& rotation, const Triple& translation) {
+  const double parameters[] = {focal[0], focal[1], center[0], center[1]};
+  Camera camera{scene::make_lens(scene::LensModel::pinhole, width, height, parameters)};
+  camera.translation = glm::make_vec3(translation.data());
+  for (int row = 0; row < 3; ++row) {
+    camera.rotation = glm::row(camera.rotation, row, glm::make_vec3(rotation[row].data()));
+  }
+  return camera;
+}
+
+void bind_camera(nb::module_& module) {
+  nb::class_<Camera>(module, "Camera")
+      .def_static("pinhole", pinhole, nb::arg("width"), nb::arg("height"), nb::arg("focal"),
+                  nb::arg("center"), nb::arg("rotation"), nb::arg("translation"))
+      .def_prop_ro("width", [](const Camera& camera) { return camera.lens.width; })
+      .def_prop_ro("height", [](const Camera& camera) { return camera.lens.height; })
+      .def_prop_ro("rotation",
+                   [](const Camera& camera) {  // GLM stores columns.
+                     return ReadOnly<double>(&camera.rotation, {3, 3}, nb::handle(), {1, 3});
+                   })
+      .def_prop_ro("translation",
+                   [](const Camera& camera) { return ReadOnly<double>(&camera.translation, {3}); });
+}
+
+/// A capture together with the mesh that its poses are in the frame of.
+std::pair<Capture, std::optional<Mesh>> load_capture(const Context& context, const Path& path,
+                                                     const std::optional<Path>& mesh_path,
+                                                     const std::optional<Path>& holdout,
+                                                     const std::optional<Path>& masks) {
+  Capture capture = scene::load_capture(context, path, {holdout.value_or(""), masks.value_or("")});
+  if (!mesh_path && capture.mesh.empty()) return {std::move(capture), std::nullopt};
+  Mesh mesh = scene::load_mesh(mesh_path.value_or(capture.mesh));
+  scene::choose_frame(context, capture, mesh);
+  return {std::move(capture), std::move(mesh)};
+}
+
+std::pair<Floats, Floats> load_photo(const Context& context, const Photo& photo) {
+  std::vector<float> colour, weight;
+  std::size_t height = 0, width = 0;
+  {
+    const nb::gil_scoped_release released;
+    const scene::PhotoPixels pixels = scene::load_photo(photo);
+    height = pixels.rgb.height;
+    width = pixels.rgb.width;
+    colour = scene::to_linear_rgb(context, pixels.rgb);
+    weight.assign(height * width, 1);
+    for (const auto* plane : {&pixels.alpha, &pixels.valid}) {
+      for (std::size_t i = 0; i < plane->size(); ++i) weight[i] *= (*plane)[i] / 255.0F;
+    }
+  }
+  return {to_numpy(std::move(colour), {1, height, width, 3}),
+          to_numpy(std::move(weight), {1, height, width})};
+}
+
+void bind_capture(nb::module_& module) {
+  nb::class_<Photo>(module, "Photo")
+      .def_ro("name", &Photo::name)
+      .def_ro("path", &Photo::path)
+      .def_ro("held_out", &Photo::held_out)
+      .def_prop_ro("camera", &fit::camera_of);
+  nb::class_<Capture>(module, "Capture").def_ro("photos", &Capture::photos);
+  module.def("load_capture", load_capture, WithoutGil());
+  module.def("load_photo", load_photo);
+}
+
+using Texture = nb::ndarray<const float, nb::shape<1, -1, -1, 3>, nb::c_contig, nb::device::cpu>;
+
+void save_model(const Context& context, const Path& path, const Mesh& mesh,
+                const Texture& texture) {
+  const auto width = static_cast<int>(texture.shape(2));
+  const auto height = static_cast<int>(texture.shape(1) / mesh.page_count);
+  const std::size_t page_size = std::size_t{3} * width * height;
+  scene::Model model{mesh, {}};
+  for (int page = 0; page < mesh.page_count; ++page) {
+    model.textures.push_back(scene::from_linear(context,
+                                                {texture.data() + page * page_size, page_size},
+                                                width, height, 3, scene::SampleType::srgb8));
+  }
+  scene::save_model(context, path, model);
+}
+
+}  // namespace
+
+void bind_scene(nb::module_& module) {
+  bind_mesh(module);
+  bind_camera(module);
+  bind_capture(module);
+  module.def("save_model", save_model, WithoutGil());
+}
+
+}  // namespace mipgrad::python
