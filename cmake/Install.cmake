@@ -1,0 +1,21 @@
+# The relocatable package for find_package(mipgrad), which holds the core, and the program.
+option(MIPGRAD_INSTALL "Add mipgrad to the install target" ${PROJECT_IS_TOP_LEVEL})
+if(NOT MIPGRAD_INSTALL)
+  return()
+endif()
+include(CMakePackageConfigHelpers)
+
+install(TARGETS mipgrad_core mipgrad_kernels mipgrad_runtime mipgrad_math EXPORT mipgrad-targets)
+install(DIRECTORY include/mipgrad TYPE INCLUDE)
+install(DIRECTORY shaders/ DESTINATION ${CMAKE_INSTALL_DATADIR}/mipgrad/shaders)
+install(FILES LICENSE TYPE DOC)
+if(MIPGRAD_BUILD_FIT)
+  install(TARGETS mipgrad_cli)
+endif()
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/mipgrad)
+install(EXPORT mipgrad-targets NAMESPACE mipgrad:: DESTINATION ${package_dir})
+configure_file(cmake/mipgrad-config.cmake.in package/mipgrad-config.cmake @ONLY)
+write_basic_package_version_file(package/mipgrad-config-version.cmake
+                                 COMPATIBILITY SameMajorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
