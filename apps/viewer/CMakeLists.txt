@@ -1,5 +1,5 @@
 option(MIPGRAD_BUILD_VIEWER "Build mipgrad-view, if its libraries are installed" ON)
-if(NOT MIPGRAD_BUILD_VIEWER)
+if(NOT MIPGRAD_BUILD_VIEWER OR SKBUILD) # A wheel has no viewer.
   return()
 endif()
 
@@ -21,4 +21,46 @@ if(missing)
   message(STATUS "mipgrad: the viewer is OFF, since pkg-config doesn't find ${missing}. "
                  "On Debian: apt install pkg-config libepoxy-dev libglfw3-dev libimgui-dev")
   return()
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# Read when the viewer starts. Without them it has Dear ImGui's own font.
+set(font_folders /usr/share/fonts/truetype/roboto/unhinted/RobotoTTF /usr/share/fonts/truetype/dejavu)
+find_file(MIPGRAD_FONT NAMES Roboto-Regular.ttf DejaVuSans.ttf PATHS ${font_folders})
+find_file(MIPGRAD_STRONG_FONT NAMES Roboto-Medium.ttf DejaVuSans-Bold.ttf PATHS ${font_folders})
+
+# The demo lies at the same place relative to the program, built or installed.
+set(demo ${CMAKE_INSTALL_DATADIR}/mipgrad/demo)
+cmake_path(RELATIVE_PATH demo BASE_DIRECTORY ${CMAKE_INSTALL_BINDIR} OUTPUT_VARIABLE demo_from_program)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/mipgrad)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/assets/demo ${PROJECT_BINARY_DIR}/${demo} SYMBOLIC)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(main|arguments).cpp$")
+mipgrad_add_library(viewer ${sources})
+target_include_directories(mipgrad_viewer PUBLIC .)
+# The heavy work is OpenGL's and the libraries', and the panels compile much faster this way.
+target_compile_options(mipgrad_viewer PRIVATE -O1)
+target_link_libraries(mipgrad_viewer
+  PUBLIC mipgrad::gl mipgrad::fit mipgrad::scene fmt::fmt PkgConfig::imgui PkgConfig::glfw3
+  PRIVATE mipgrad::atlas Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(mipgrad_viewer
+  PUBLIC GLFW_INCLUDE_NONE
+  PRIVATE MIPGRAD_FONT="${MIPGRAD_FONT}" MIPGRAD_STRONG_FONT="${MIPGRAD_STRONG_FONT}"
+          MIPGRAD_DEMO_FROM_PROGRAM="${demo_from_program}")
+file(GLOB shaders CONFIGURE_DEPENDS shaders/*)
+mipgrad_embed_shaders(mipgrad_viewer ${shaders})
+
+add_executable(mipgrad-view main.cpp arguments.cpp)
+mipgrad_set_flags(mipgrad-view)
+target_compile_options(mipgrad-view PRIVATE -O0)
+target_link_libraries(mipgrad-view PRIVATE mipgrad::viewer CLI11::CLI11)
+target_compile_definitions(mipgrad-view PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
+
+if(MIPGRAD_INSTALL OR (PROJECT_IS_TOP_LEVEL AND NOT DEFINED MIPGRAD_INSTALL))
+  install(TARGETS mipgrad-view)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/assets/demo/ DESTINATION ${demo})
 endif()

@@ -58,6 +58,13 @@ void Texture::bind(int unit) const {
   glBindTexture(GL_TEXTURE_2D, id());
 }
 
+void Texture::generate_levels() const {
+  bind();
+  glTexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MAX_LEVEL, kMaxLevels);
+  glTexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_LINEAR_MIPMAP_LINEAR);
+  glGenerateMipmap(GL_TEXTURE_2D);
+}
+
 void Target::begin(glm::ivec2 size) {
   if (size != size_) {
     size_ = size;

@@ -40,6 +40,8 @@ class Texture {
   glm::ivec2 size() const { return size_; }
   int levels() const { return levels_; }
   void bind(int unit = 0) const;
+  /// Has the driver make coarser levels, for a picture that is shown small.
+  void generate_levels() const;
 
  private:
   void create();

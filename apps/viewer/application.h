@@ -1,0 +1,80 @@
+#pragma once
+
+#include <future>
+
+#include "file_dialog.h"
+#include "filtering_tab.h"
+#include "fitting_tab.h"
+#include "pyramid_tab.h"
+#include "window.h"
+
+namespace mipgrad::viewer {
+
+/// All that the window shows. The caller runs the frame loop, so a test can too.
+/// It holds one image or model and one capture, and opening either leaves the other alone.
+class Application {
+ public:
+  enum class Tab : std::uint8_t { filtering, pyramid, fitting };
+
+  explicit Application(Window& window) : window_(window) {}
+
+  /// Starts to read an image, a model or a capture. `mesh` replaces a capture's own.
+  void open(const std::filesystem::path& path, const std::filesystem::path& mesh = {});
+  /// The demo's true model, and its capture behind it.
+  void open_demo();
+  /// The contents of one frame.
+  void show();
+  /// Ends the fit, and waits for its exports. Files that are being read don't matter any more.
+  void finish() { fitting_.reset(); }
+
+  bool loading() const { return loading_.valid() || !waiting_.empty(); }
+  /// Whether a thread is yet to change what is shown.
+  bool working() const { return loading() || (fitting_ && fitting_->session().status().busy); }
+  /// Empty unless one is shown.
+  const std::string& error() const { return error_; }
+  Tab tab() const { return tab_; }
+  /// What the Filtering and Pyramid tabs show, if anything.
+  const Drawable* drawable() const;
+  const FilteringTab& filtering() const { return filtering_; }
+  const PyramidTab& pyramid() const { return pyramid_; }
+  const FittingTab* fitting() const { return fitting_.get(); }
+
+ private:
+  struct Order {
+    FitSource source;
+    bool in_background = false;
+  };
+  struct Loaded {
+    std::optional<Subject> subject;
+    std::unique_ptr<FitSession> session;
+  };
+
+  void advance_loading();
+  void adopt(Loaded loaded);
+  void take_keys();
+  void show_bar();
+  void show_error(ui::Rect& room);
+  void show_tab(const ui::Rect& room);
+  void show_source();
+  void ask_to_open();
+
+  Window& window_;
+  Context context_ = Context::cpu();
+  Renderer renderer_;
+  FileDialog dialog_;
+  Tab tab_ = Tab::filtering;
+  std::string error_;
+
+  std::unique_ptr<Drawable> opened_;
+  bool shows_fit_ = false;
+  FilteringTab filtering_;
+  PyramidTab pyramid_{context_};
+  std::unique_ptr<FittingTab> fitting_;
+
+  std::deque<Order> waiting_;
+  Order current_;
+  std::future<Loaded> loading_;
+  std::jthread loader_;
+};
+
+}  // namespace mipgrad::viewer

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace mipgrad::viewer {
+
+struct Arguments {
+  std::string input, mesh, screenshot;
+};
+
+/// Exits with status 0 after --help, and with 2 on bad usage.
+Arguments parse_arguments(int count, char** words);
+
+}  // namespace mipgrad::viewer

@@ -1,0 +1,150 @@
+#include "file_dialog.h"
+
+#include "widgets.h"
+// After widgets.h, which configures Dear ImGui.
+#include <imgui_stdlib.h>
+
+#include <algorithm>
+
+namespace mipgrad::viewer {
+namespace {
+
+namespace fs = std::filesystem;
+using ui::px;
+
+constexpr std::array kTitles{"Open an image, a model or a capture", "Choose the mesh to fit",
+                             "Export the model as .obj or .glb"};
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+}  // namespace
+
+Kind kind_of(const fs::path& path) {
+  std::string type = path.extension();
+  std::ranges::transform(type, type.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (is_folder(path) || type == ".json") return Kind::capture;
+  if (type == ".obj" || type == ".ply" || type == ".glb" || type == ".gltf") return Kind::model;
+  if (type == ".png" || type == ".jpg" || type == ".jpeg" || type == ".exr") return Kind::image;
+  return Kind::unknown;
+}
+
+void FileDialog::ask(Purpose purpose, std::function<void(const fs::path&)> answer) {
+  purpose_ = purpose;
+  answer_ = std::move(answer);
+  asked_ = true;
+  name_ = purpose == Purpose::export_model ? "textured.obj" : "";
+  enter(folder_);
+}
+
+void FileDialog::enter(const fs::path& folder) {
+  std::error_code error;
+  folder_ = fs::weakly_canonical(folder, error);
+  if (error) folder_ = folder;
+  entries_ = {{false, ".."}};
+  for (fs::directory_iterator it(folder_, error), end; !error && it != end; it.increment(error)) {
+    const std::string name = it->path().filename();
+    const Kind kind = kind_of(it->path());
+    const bool is_file = !is_folder(it->path());
+    const bool suits = purpose_ == Purpose::open ? kind != Kind::unknown : kind == Kind::model;
+    if (name[0] != '.' && (suits || !is_file)) entries_.push_back({is_file, name});
+  }
+  std::sort(entries_.begin() + 1, entries_.end());
+  problem_ = error ? error.message() : "";
+  to_replace_.clear();
+  if (purpose_ != Purpose::export_model) name_.clear();
+}
+
+bool FileDialog::show_entries() {
+  std::optional<Entry> clicked;
+  ImGui::PushStyleColor(ImGuiCol_ChildBg, ui::kBackdrop);
+  ImGui::BeginChild("entries", {0, -px(84)}, true);
+  ImGuiListClipper visible;
+  visible.Begin(entries_.size());
+  while (visible.Step()) {
+    for (int i = visible.DisplayStart; i < visible.DisplayEnd; ++i) {
+      const Entry& entry = entries_[i];
+      ImGui::PushID(i);
+      if (ImGui::Selectable("##entry", entry.name == name_,
+                            ImGuiSelectableFlags_AllowDoubleClick)) {
+        clicked = entry;
+      }
+      ui::mark("Entry " + entry.name);
+      ImGui::PopID();
+      ImGui::SameLine(0, 0);
+      ui::text(entry.is_file ? entry.name : entry.name + "/", entry.is_file ? ui::kText : ui::kSky);
+    }
+  }
+  const bool twice = ImGui::IsMouseDoubleClicked(ImGuiMouseButton_Left);
+  if (clicked && !clicked->is_file && twice) ImGui::SetScrollY(0);
+  ImGui::EndChild();
+  ImGui::PopStyleColor();
+
+  if (!clicked) return false;
+  if (clicked->is_file || purpose_ != Purpose::export_model) name_ = clicked->name;
+  if (!clicked->is_file && twice) enter(folder_ / clicked->name);
+  return clicked->is_file && twice;
+}
+
+bool FileDialog::accept(bool typed) {
+  const fs::path path = name_.empty() ? folder_ : folder_ / name_;
+  if (is_folder(path) && (purpose_ != Purpose::open || (typed && name_.ends_with('/')))) {
+    name_.clear();
+    enter(path);
+    return false;
+  }
+  if (purpose_ == Purpose::export_model && to_replace_ != path) {
+    std::vector<const char*> companions;
+    if (path.extension() != ".glb") companions = {".png", ".mtl"};
+    std::error_code ignored;
+    fs::path taken = fs::exists(path, ignored) ? path : "";
+    for (const char* type : companions) {
+      const fs::path companion = fs::path(path).replace_extension(type);
+      if (taken.empty() && fs::exists(companion, ignored)) taken = companion;
+    }
+    if (!taken.empty()) {
+      to_replace_ = path;
+      problem_ = taken.filename().string() + " exists. Replace it?";
+      return false;
+    }
+  }
+  answer_(path);
+  return true;
+}
+
+void FileDialog::show() {
+  if (std::exchange(asked_, false)) ImGui::OpenPopup("files");
+  ui::dialog("files", kTitles[static_cast<int>(purpose_)], px(620, 480), [&] {
+    ui::note(folder_.string());
+    const bool double_clicked = show_entries();
+    if (ImGui::IsWindowAppearing()) ImGui::SetKeyboardFocusHere();
+    ImGui::SetNextItemWidth(-FLT_MIN);
+    const bool typed = ImGui::InputTextWithHint(
+        "##name", "A name or a whole path", &name_,
+        ImGuiInputTextFlags_EnterReturnsTrue | ImGuiInputTextFlags_AutoSelectAll);
+    ui::mark("File name");
+    if (!to_replace_.empty() && to_replace_ != folder_ / name_) {
+      to_replace_.clear();
+      problem_.clear();
+    }
+
+    ImGui::Dummy(px(0, 4));
+    const char* action = !to_replace_.empty()                ? "Replace"
+                         : purpose_ == Purpose::export_model ? "Export"
+                                                             : "Open";
+    const bool pressed = ui::button(action, px(100), true);
+    ImGui::SameLine();
+    const bool cancelled = ui::button("Cancel", px(100));
+    ImGui::SameLine(0, px(14));
+    if (!problem_.empty()) {
+      ui::text(problem_, ui::kRed);
+    } else if (purpose_ == Purpose::open) {
+      ui::text("A folder opens as a capture. Double-click to enter it.", ui::kMuted);
+    }
+    return cancelled || ((pressed || typed || double_clicked) && accept(typed));
+  });
+}
+
+}  // namespace mipgrad::viewer

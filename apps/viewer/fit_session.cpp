@@ -1,0 +1,299 @@
+#include "fit_session.h"
+
+#include <mipgrad/atlas/atlas.h>
+
+#include <glm/geometric.hpp>
+#include <utility>
+
+#include "widgets.h"
+
+namespace mipgrad::viewer {
+namespace {
+
+/// While a fit runs, this many times as long goes into steps as into showing them.
+constexpr int kWorkPerRefresh = 3;
+
+/// The mean over the photos, in the world, of a direction in camera space.
+glm::vec3 mean_direction(const scene::Capture& capture, const glm::dvec3& direction) {
+  glm::dvec3 sum(0);
+  for (const scene::Photo& photo : capture.photos) sum += direction * photo.rotation;
+  return sum / static_cast<double>(capture.photos.size());
+}
+
+/// The photos' up direction, or the axis that it is close to. Photos that disagree on it were
+/// mostly taken looking down.
+glm::vec3 up_of(const scene::Capture& capture) {
+  const glm::vec3 upright = mean_direction(capture, {0, -1, 0});
+  const glm::vec3 overhead = mean_direction(capture, {0, 0, -1});
+  const glm::vec3 mean = glm::length(upright) > 0.8F * glm::length(overhead) ? upright : overhead;
+  const glm::vec3 up = glm::normalize(mean + glm::vec3(0, 1e-6F, 0)), axis = glm::round(up);
+  return glm::length(axis) == 1 && glm::dot(up, axis) > 0.97F ? axis : up;
+}
+
+std::vector<std::uint8_t> eroded(std::vector<std::uint8_t> mask, std::size_t width) {
+  const std::vector<std::uint8_t> before = mask;
+  for (std::size_t i = width; i + width < mask.size(); ++i) {
+    mask[i] &= before[i - 1] & before[i + 1] & before[i - width] & before[i + width];
+  }
+  return mask;
+}
+
+}  // namespace
+
+FitSession::FitSession(const FitSource& source, std::function<void()> changed)
+    : source_(source),
+      changed_(std::move(changed)),
+      capture_(scene::load_capture(host_, source.capture)) {
+  if (source_.mesh.empty()) source_.mesh = capture_.mesh;
+  if (source_.mesh.empty()) {
+    throw Error(source.capture.string() +
+                ": no mesh.obj, mesh.ply or mesh.glb. Put one there, or name one with --mesh");
+  }
+  mesh_ = scene::load_mesh(source_.mesh);
+  scene::choose_frame(host_, capture_, mesh_);
+  adopt({context_, mesh_, capture_});
+  refresh();
+  worker_ = std::thread([this] { work(); });
+}
+
+FitSession::~FitSession() {
+  publish([&](FitStatus& status) {
+    status.running = false;
+    std::erase_if(requests_, [](const Request& request) { return !request.outlives_session; });
+    closing_ = true;
+  });
+  has_work_.notify_one();
+  worker_.join();
+}
+
+FitStatus FitSession::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+std::string FitSession::take_error() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(error_, {});
+}
+
+void FitSession::request(Request request) {
+  publish([&](FitStatus& status) {
+    status.busy = true;
+    requests_.push_back(std::move(request));
+  });
+  has_work_.notify_one();
+}
+
+void FitSession::set_running(bool running) {
+  publish([&](FitStatus& status) { status.running = running; });
+  request({[] {}});
+}
+
+void FitSession::step() {
+  request({[this] { take_step(); }});
+}
+
+void FitSession::reset() {
+  set_running(false);
+  request({[this] {
+    optimizer_->reset();
+    forget_history();
+  }});
+}
+
+void FitSession::set_options(const fit::FitOptions& options) {
+  request({[this, options] {
+    const fit::FitOptions before = optimizer_->options();
+    if (options.size == before.size && options.unwrap == before.unwrap) {
+      optimizer_->set_photo_model(options.photo_model);
+      return show_effect();
+    }
+    // Made apart, so that a size that fails leaves the fit as it was.
+    fit::Optimizer fresh(context_, mesh_, capture_, options);
+    for (int i = 0; i < std::ssize(capture_.photos); ++i) {
+      const bool enabled = optimizer_->photo_state(i).enabled;
+      if (enabled != fresh.photo_state(i).enabled) fresh.set_photo_enabled(i, enabled);
+    }
+    adopt(std::move(fresh));
+  }});
+}
+
+void FitSession::set_photo_enabled(int photo, bool enabled) {
+  publish([&](FitStatus& status) { status.photos[photo].enabled = enabled; });
+  request({[this, photo, enabled] {
+    model_stale_ = true;
+    optimizer_->set_photo_enabled(photo, enabled);
+    show_effect();
+  }});
+}
+
+void FitSession::export_model(const std::filesystem::path& path) {
+  request({[this, path] {
+             scene::check_model_output(path, scene::SampleType::srgb8);
+             scene::save_model(host_, path, optimizer_->model());
+             publish([&](FitStatus& status) { status.exported = path; });
+           },
+           true});
+}
+
+void FitSession::watch(int photo, bool coverage) {
+  request({[this, photo, coverage] {
+    pictures_stale_ |= photo != watched_photo_;
+    watched_photo_ = photo;
+    watches_coverage_ = coverage;
+  }});
+}
+
+void FitSession::work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    has_work_.wait(lock, [&] { return closing_ || status_.busy; });
+    if (closing_ && requests_.empty()) return;
+    Request next;
+    if (!requests_.empty()) {
+      next = std::move(requests_.front());
+      requests_.pop_front();
+    }
+    const bool is_last = requests_.empty() && !closing_;
+    lock.unlock();
+    std::string error;
+    try {
+      next.run ? next.run() : take_step();
+      const bool is_due = next.run || !status().running || Clock::now() >= next_refresh_;
+      if (is_last && is_due) refresh();
+    } catch (const std::exception& failure) {
+      error = failure.what();
+    }
+    lock.lock();
+    if (!error.empty()) {
+      error_ = error;
+      status_.running = false;
+    }
+    status_.options = optimizer_->options();
+    status_.steps_done = optimizer_->steps_done();
+    status_.steps_planned = optimizer_->steps_planned();
+    status_.progress = optimizer_->progress();
+    // A pause that came during the step has left a request, so the last state is always shown.
+    status_.busy = status_.running || !requests_.empty();
+    changed_();
+  }
+}
+
+void FitSession::adopt(fit::Optimizer optimizer) {
+  geometry_ = std::make_shared<Geometry>(optimizer.mesh());
+  optimizer_ = std::move(optimizer);
+  forget_history();
+  publish([&](FitStatus& status) {
+    status.atlas = optimizer_->atlas();
+    status.steps_planned = optimizer_->steps_planned();
+  });
+}
+
+void FitSession::forget_history() {
+  steps_ = 0;
+  model_stale_ = true;
+  publish([](FitStatus& status) {
+    status.losses = status.held_out_psnrs = {};
+    status.seconds = 0;
+    status.coverage = nullptr;
+  });
+}
+
+void FitSession::take_step() {
+  const Clock::time_point start = Clock::now();
+  const bool was_done = optimizer_->done();
+  const double loss = optimizer_->step();
+  ++steps_;
+  model_stale_ = true;
+  publish([&](FitStatus& status) {
+    status.losses.emplace_back(steps_, loss);
+    status.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    if (optimizer_->done() && !was_done) status.running = false;
+  });
+}
+
+/// Coverage and errors follow a change only with the next step.
+void FitSession::show_effect() {
+  if (steps_ > 0) take_step();
+}
+
+void FitSession::refresh() {
+  const Clock::time_point start = Clock::now();
+  if (std::exchange(model_stale_, false)) {
+    coverage_stale_ = pictures_stale_ = true;
+    const bool is_final = steps_ > 0 && !status().running;
+    std::vector<Pyramid> pages;
+    for (const scene::Image& image :
+         is_final ? optimizer_->model().textures : optimizer_->preview()) {
+      pages.push_back(make_page(host_, image));
+    }
+    auto model = std::make_shared<const Subject>(subject_with(std::move(pages)));
+    std::vector<fit::PhotoState> photos(capture_.photos.size());
+    for (int i = 0; i < std::ssize(photos); ++i) photos[i] = optimizer_->photo_state(i);
+    const std::optional<fit::Score> score =
+        steps_ > 0 ? optimizer_->held_out_score() : std::nullopt;
+    const double seen = optimizer_->surface_seen();
+    publish([&](FitStatus& status) {
+      status.model = std::move(model);
+      status.photos = std::move(photos);
+      status.surface_seen = seen;
+      std::erase_if(status.held_out_psnrs, [&](glm::vec2 point) { return point.x == steps_; });
+      if (score) status.held_out_psnrs.emplace_back(steps_, score->psnr_aligned);
+    });
+  }
+  if (watches_coverage_ && steps_ > 0 && std::exchange(coverage_stale_, false)) {
+    auto coverage = std::make_shared<const Subject>(coverage_subject());
+    publish([&](FitStatus& status) { status.coverage = std::move(coverage); });
+  }
+  if (watched_photo_ >= 0 && std::exchange(pictures_stale_, false)) {
+    auto pictures =
+        std::make_shared<fit::PhotoPictures>(optimizer_->photo_pictures(watched_photo_));
+    publish([&](FitStatus& status) {
+      status.pictures = std::move(pictures);
+      status.pictured_photo = watched_photo_;
+    });
+  }
+  next_refresh_ = Clock::now() + kWorkPerRefresh * (Clock::now() - start);
+}
+
+Subject FitSession::subject_with(std::vector<Pyramid> pages) const {
+  const glm::vec3 up = up_of(capture_);
+  glm::vec3 front = mean_direction(capture_, {0, 0, -1});
+  // Photos from all around have no front, so the first one's serves.
+  front -= up * glm::dot(front, up);
+  if (glm::length(front) < 0.2F) {
+    front = glm::dvec3(0, 0, -1) * capture_.photos[0].rotation;
+    front -= up * glm::dot(front, up);
+  }
+  front = front / std::max(glm::length(front), 1e-6F) + 0.42F * up;
+  return {"The fit", geometry_, std::move(pages), up, front};
+}
+
+Subject FitSession::coverage_subject() const {
+  const std::vector<float> counts = optimizer_->coverage();
+  const int size = optimizer_->atlas().size;
+  std::array<glm::vec3, 256> shades;
+  for (int i = 0; i < 256; ++i) {
+    const glm::vec3 srgb = ui::ramp(1 - i / 255.0F);
+    for (int c = 0; c < 3; ++c) shades[i][c] = scene::srgb_to_linear(srgb[c]);
+  }
+  std::vector<float> rgb(counts.size() * 3);
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    const float share =
+        (std::log2(std::max(counts[i], 1e-9F)) - kLeastCoverage) / (kMostCoverage - kLeastCoverage);
+    const glm::vec3& shade = shades[static_cast<int>(std::clamp(share, 0.0F, 1.0F) * 255)];
+    std::copy_n(&shade.r, 3, &rgb[3 * i]);
+  }
+  // A chart's outer texels share their pixels with the gutter, so its border would look like a gap.
+  const atlas::TexelMap map = atlas::map_texels(host_, optimizer_->mesh(), size, size);
+  atlas::fill(host_, optimizer_->mesh(), map, rgb, eroded(eroded(map.inside, size), size));
+
+  std::vector<Pyramid> pages;
+  const std::ptrdiff_t page_floats = std::ptrdiff_t{3} * size * size;
+  for (auto first = rgb.begin(); first != rgb.end(); first += page_floats) {
+    pages.push_back(make_page(host_, {first, first + page_floats}, size, size));
+  }
+  return subject_with(std::move(pages));
+}
+
+}  // namespace mipgrad::viewer

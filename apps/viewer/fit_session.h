@@ -1,0 +1,119 @@
+#pragma once
+
+#include <mipgrad/fit/optimizer.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "subject.h"
+
+namespace mipgrad::viewer {
+
+/// A capture, and the mesh to fit if it isn't the capture's own.
+struct FitSource {
+  std::filesystem::path capture, mesh;
+};
+
+/// The pixels per texel that the coverage view spans, as powers of two.
+inline constexpr int kLeastCoverage = -5, kMostCoverage = 3;
+
+/// What the worker has found so far. What the pointers hold never changes.
+struct FitStatus {
+  bool running = false;
+  /// The worker has something to do.
+  bool busy = false;
+  int steps_done = 0, steps_planned = 0;
+  double progress = 0, seconds = 0, surface_seen = 0;
+  fit::FitOptions options;
+  fit::AtlasSummary atlas;
+  /// (Step since the last reset, value).
+  std::vector<glm::vec2> losses, held_out_psnrs;
+  std::vector<fit::PhotoState> photos;
+
+  std::shared_ptr<const Subject> model, coverage;
+  int pictured_photo = -1;
+  std::shared_ptr<const fit::PhotoPictures> pictures;
+  std::filesystem::path exported;
+};
+
+/// An Optimizer on a worker thread. Requests return at once, and are met in order between steps.
+class FitSession {
+ public:
+  /// Reads the capture, which may take long. `changed` is called from the worker.
+  FitSession(const FitSource& source, std::function<void()> changed);
+  FitSession(const FitSession&) = delete;
+  FitSession& operator=(const FitSession&) = delete;
+  /// Waits for the step under way, and for exports.
+  ~FitSession();
+
+  const FitSource& source() const { return source_; }
+  const scene::Capture& capture() const { return capture_; }
+  const std::string& device() const { return device_; }
+  FitStatus status() const;
+  /// Why a request failed, once. Empty if none did.
+  std::string take_error();
+
+  /// A run stops by itself where the schedule ends.
+  void set_running(bool running);
+  void step();
+  void reset();
+  /// A new size or new UVs start the fit afresh, and the photo model carries on from the texture.
+  void set_options(const fit::FitOptions& options);
+  void set_photo_enabled(int photo, bool enabled);
+  void export_model(const std::filesystem::path& path);
+  /// What to keep up to date besides the model. `photo` is negative for none.
+  void watch(int photo, bool coverage);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Request {
+    std::function<void()> run;
+    bool outlives_session = false;
+  };
+
+  void request(Request request);
+  template <class Change>
+  void publish(Change change) {
+    const std::lock_guard lock(mutex_);
+    change(status_);
+  }
+
+  // The rest belongs to the worker.
+  void work();
+  void adopt(fit::Optimizer optimizer);
+  void forget_history();
+  void take_step();
+  void show_effect();
+  void refresh();
+  Subject subject_with(std::vector<Pyramid> pages) const;
+  Subject coverage_subject() const;
+
+  FitSource source_;
+  std::function<void()> changed_;
+  Context host_ = Context::cpu();
+  Context context_ = Context::cuda_device_count() > 0 ? Context::cuda() : host_;
+  std::string device_ = context_.description();
+  scene::Capture capture_;
+  scene::Mesh mesh_;
+
+  std::optional<fit::Optimizer> optimizer_;
+  std::shared_ptr<const Geometry> geometry_;
+  int steps_ = 0, watched_photo_ = -1;
+  bool watches_coverage_ = false;
+  bool model_stale_ = true, coverage_stale_ = true, pictures_stale_ = true;
+  Clock::time_point next_refresh_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::deque<Request> requests_;
+  FitStatus status_;
+  std::string error_;
+  bool closing_ = false;
+  std::thread worker_;
+};
+
+}  // namespace mipgrad::viewer

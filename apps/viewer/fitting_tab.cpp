@@ -1,0 +1,210 @@
+#include "fitting_tab.h"
+
+#include <algorithm>
+
+#include "plot.h"
+
+namespace mipgrad::viewer {
+namespace {
+
+using ui::px;
+
+struct Switch {
+  const char* name;
+  bool fit::PhotoModel::*member;
+  const char* meaning;
+};
+
+constexpr std::array<Switch, 9> kSwitches{{
+    {"Gain", &fit::PhotoModel::gain, "Each photo's exposure and white balance."},
+    {"Gain field", &fit::PhotoModel::gain_field, "A smooth change of those across the photo."},
+    {"Pose", &fit::PhotoModel::pose, "A correction to each camera's pose."},
+    {"Warp", &fit::PhotoModel::warp, "A smooth displacement, for what pose can't explain."},
+    {"Blur", &fit::PhotoModel::blur, "Blurred photos are modelled as such, and count for less."},
+    {"Rejection", &fit::PhotoModel::rejection, "A robust loss, against occluders and highlights."},
+    {"Confidence", &fit::PhotoModel::confidence,
+     "Less weight at depth edges, grazing angles and clipped pixels."},
+    {"Masks", &fit::PhotoModel::masks, "Honours masks, alpha and black margins."},
+    {"Coarse to fine", &fit::PhotoModel::coarse_to_fine, "Alignment starts on pooled residuals."},
+}};
+
+constexpr std::array kSizes{0, 256, 512, 1024, 2048, 4096, 8192};
+constexpr std::array kSizeNames{"Automatic", "256", "512", "1024", "2048", "4096", "8192"};
+
+void follow(std::unique_ptr<Drawable>& drawable, const Subject& subject, const Drawable* kin) {
+  if (drawable && drawable->subject().pages[0][0].data == subject.pages[0][0].data) return;
+  drawable = std::make_unique<Drawable>(subject, kin);
+}
+
+}  // namespace
+
+FittingTab::FittingTab(std::unique_ptr<FitSession> session) : session_(std::move(session)) {
+  update();
+  const auto fitted = std::ranges::find(status_.photos, true, &fit::PhotoState::enabled);
+  photos_.choose(fitted == status_.photos.end() ? 0 : fitted - status_.photos.begin());
+}
+
+void FittingTab::update() {
+  status_ = session_->status();
+  if (!status_.busy) options_ = status_.options;  // A change may have failed.
+  follow(model_, *status_.model, model_.get());
+  viewport_.follow(model_->subject());
+  if (status_.coverage) follow(coverage_, *status_.coverage, model_.get());
+}
+
+FittingTab::Request FittingTab::show(const ui::Rect& place, Renderer& renderer) {
+  Request request = Request::none;
+  const std::array<ui::Rect, 3> columns = ui::columns(place, px(344));
+  ui::canvas("fit", columns[1], [&] { show_middle(columns[1], renderer); });
+  ui::panel("fitting", columns[0], [&] {
+    request = show_controls();
+    show_progress();
+    request = std::max(request, show_options());
+  });
+  ui::panel("photos", columns[2], [&] {
+    if (photos_.show(*session_, status_)) mode_ = Mode::photo;
+  });
+  const std::pair wanted(photos_.chosen(), mode_ == Mode::coverage);
+  if (std::exchange(watched_, wanted) != wanted) session_->watch(wanted.first, wanted.second);
+  return request;
+}
+
+FittingTab::Request FittingTab::show_controls() {
+  ui::heading("Fit");
+  const float third = ui::share_of_row(3);
+  const bool done = status_.steps_done >= status_.steps_planned;
+  const char* action = status_.running ? "Pause" : done ? "Refine" : "Start";
+  if (ui::button(action, third, true) || ui::shortcut(' ')) session_->set_running(!status_.running);
+  ImGui::SameLine();
+  ImGui::BeginDisabled(status_.running);
+  if (ui::button("Step", third) || (ui::shortcut('.') && !status_.running)) session_->step();
+  ImGui::EndDisabled();
+  ImGui::SameLine();
+  if (ui::button("Reset", third)) session_->reset();
+
+  ImGui::BeginDisabled(status_.losses.empty());
+  const bool exports = ui::button("Export…", ui::share_of_row(1)) || ui::shortcut('E', true);
+  ImGui::EndDisabled();
+  if (!status_.exported.empty()) ui::note("Wrote " + status_.exported.string());
+  return exports && !status_.losses.empty() ? Request::export_model : Request::none;
+}
+
+void FittingTab::show_progress() const {
+  ImGui::ProgressBar(status_.progress, {-FLT_MIN, px(6)}, "");
+  const char* state = status_.running                               ? "Running"
+                      : status_.busy                                ? "Working…"
+                      : status_.losses.empty()                      ? "Ready"
+                      : status_.steps_done >= status_.steps_planned ? "Done"
+                                                                    : "Paused";
+  ui::fact(state, fmt::format("step {} of {}, {:.1f} s", status_.steps_done, status_.steps_planned,
+                              status_.seconds));
+  ui::fact("Device", session_->device());
+  const fit::AtlasSummary& atlas = status_.atlas;
+  ui::fact("Texture", fmt::format("{0} × {0}{1}", atlas.size,
+                                  atlas.pages > 1 ? fmt::format(", {} pages", atlas.pages) : ""));
+  ui::fact("Charts",
+           fmt::format("{}, {}", atlas.charts, atlas.unwrapped ? "unwrapped" : "the mesh's"));
+  ui::fact("Surface seen",
+           status_.losses.empty() ? "–" : fmt::format("{:.1f}%", 100 * status_.surface_seen));
+}
+
+FittingTab::Request FittingTab::show_options() {
+  ui::heading("Texture");
+  int size = std::ranges::find(kSizes, options_.size) - kSizes.begin();
+  ui::choice("Size", size, kSizeNames);
+  bool changed = std::exchange(options_.size, kSizes[size]) != kSizes[size];
+  ui::row("Mesh");
+  const bool chooses_mesh =
+      ui::button((session_->source().mesh.filename().string() + "###mesh").c_str(), -FLT_MIN);
+  ui::hint("Fit another mesh to these photos.");
+  changed |= ui::check("Make new UVs", options_.unwrap);
+  ui::note("A change here starts the fit afresh.");
+
+  ui::heading("What may differ in a photo");
+  for (std::size_t i = 0; i < kSwitches.size(); ++i) {
+    if (i % 2 == 1) ImGui::SameLine(ImGui::GetWindowWidth() / 2);
+    changed |= ui::check(kSwitches[i].name, options_.photo_model.*kSwitches[i].member);
+    ui::hint(kSwitches[i].meaning);
+  }
+  if (changed) session_->set_options(options_);
+
+  ui::heading("View");
+  viewport_.show_up_choice(model_->subject());
+  ui::choice("Cameras", cameras_, std::array{"Drawn close", "In place", "Hidden"});
+  ui::hint("White cameras are fitted, blue ones held out, and red ones switched off.");
+  return chooses_mesh ? Request::choose_mesh : Request::none;
+}
+
+void FittingTab::show_middle(const ui::Rect& place, Renderer& renderer) {
+  const float plots = std::min(px(170), std::floor(place.size.y * 0.3F));
+  const ui::Rect scene{place.corner, glm::max(place.size - glm::vec2(0, plots), 1.0F)};
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+
+  // The buttons come first, to have the pointer, but are drawn last.
+  list.ChannelsSplit(2);
+  list.ChannelsSetCurrent(1);
+  ImGui::SetCursorScreenPos({std::floor(place.center().x) - px(141), place.corner.y + px(12)});
+  mode_ =
+      Mode(ui::segments(static_cast<int>(mode_), std::array{"Model", "Coverage", "Photo"}, px(90)));
+  if (ui::shortcut('C')) mode_ = mode_ == Mode::coverage ? Mode::model : Mode::coverage;
+  if (ui::shortcut('P')) mode_ = mode_ == Mode::photo ? Mode::model : Mode::photo;
+  list.ChannelsSetCurrent(0);
+  list.PushClipRect(scene.corner, scene.end(), true);
+  if (mode_ == Mode::photo) {
+    photos_.show_large({scene.corner + px(10, 48), scene.size - px(20, 48)}, status_);
+  } else {
+    show_scene(scene, renderer);
+  }
+  list.PopClipRect();
+  list.ChannelsMerge();
+  show_plots({{place.corner.x, scene.end().y}, {place.size.x, plots}});
+}
+
+void FittingTab::show_scene(const ui::Rect& place, Renderer& renderer) {
+  const bool covered = mode_ == Mode::coverage && status_.coverage;
+  const Drawable& drawable = covered ? *coverage_ : *model_;
+  const Viewport::Frame frame = viewport_.update(place, renderer, drawable);
+  // The driver's filter is the quickest, which leaves the machine to the fit.
+  const Sampling sampling{status_.running || covered ? Method::driver : Method::ellipse};
+  renderer.draw(layer_, drawable, frame.shot, sampling);
+  // With no texture to show its shape, the surface is lit.
+  if (covered || status_.losses.empty()) {
+    renderer.draw(shading_, drawable, frame.shot, {}, Overlay::shading);
+    ui::picture(renderer.compose(picture_, covered ? Composition::shaded : Composition::clay,
+                                 layer_, shading_),
+                place);
+  } else {
+    ui::picture(renderer.compose(picture_, Composition::plain, layer_, layer_), place);
+  }
+
+  const scene::Capture& capture = session_->capture();
+  const int pointed = draw_cameras(place, frame.shot, *drawable.subject().geometry, capture,
+                                   status_, cameras_, photos_.chosen());
+  if (pointed >= 0) ui::hint(capture.photos[pointed].name);
+  if (pointed >= 0 && frame.click) photos_.choose(pointed);
+  if (covered) {
+    std::vector<std::string> ticks;
+    for (int power = kMostCoverage; power > kLeastCoverage; power -= 2) {
+      ticks.push_back(ui::power_of_two(power));
+    }
+    ticks.emplace_back("none");
+    ui::legend(place, "Photo pixels per texel. Red needs more photos", ticks);
+  } else if (mode_ == Mode::coverage) {
+    ui::badge({place.center().x, place.end().y - px(14)}, {0.5F, 1},
+              status_.busy ? "Working…" : "Coverage is known after the first step. Press Step.");
+  }
+}
+
+void FittingTab::show_plots(const ui::Rect& place) const {
+  const glm::vec2 size(std::floor((place.size.x - px(30)) / 2), place.size.y - px(20));
+  const int last_step =
+      std::ssize(status_.losses) + std::max(status_.steps_planned - status_.steps_done, 0);
+  const bool holds_out = std::ranges::any_of(session_->capture().photos, &scene::Photo::held_out);
+  draw_plot({place.corner + px(10, 10), size},
+            {"Loss", status_.losses, last_step, true, "", ui::kGold, "Press Start to fit."});
+  draw_plot({place.corner + px(20, 10) + glm::vec2(size.x, 0), size},
+            {"Held-out PSNR, gains aligned", status_.held_out_psnrs, last_step, false, " dB",
+             ui::kSky, holds_out ? "Scored as the fit runs." : "No photo is held out."});
+}
+
+}  // namespace mipgrad::viewer

@@ -1,0 +1,61 @@
+// What the viewer draws, in host memory. Any thread may make it.
+#pragma once
+
+#include <mipgrad/pyramid.h>
+#include <mipgrad/scene/image.h>
+#include <mipgrad/scene/mesh.h>
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace mipgrad::viewer {
+
+struct Vertex {
+  glm::vec3 position;
+  glm::vec2 uv;
+  float uv_per_length;  ///< Of the triangle: the root of its uv area over its area.
+  float faces_border;   ///< 1 if the edge across from this corner is a chart's border.
+};
+
+/// Triangles, page after page, moved and scaled so that what is worth seeing fills the unit ball.
+struct Geometry {
+  explicit Geometry(const scene::Mesh& mesh);
+  /// A floor that shows an image once in the middle, and its wrap all around.
+  static Geometry floor(int width, int height);
+
+  glm::vec3 to_view(const glm::dvec3& world) const { return (world - center) / radius; }
+
+  std::vector<Vertex> vertices;
+  /// Page p has the vertices from page_starts[p] to page_starts[p + 1].
+  std::vector<int> page_starts;
+  glm::dvec3 center;
+  double radius = 0;
+  /// No vertex is further from the origin.
+  float reach = 1;
+};
+
+/// Linear RGB in float16, exactly what OpenGL is given. `rgb` has three floats a texel.
+Pyramid make_page(const Context& context, std::vector<float> rgb, int width, int height);
+Pyramid make_page(const Context& context, const scene::Image& image);
+glm::vec3 texel_of(const ConstView& level, glm::ivec2 texel);
+inline glm::ivec2 size_of_level(const ConstView& level) { return {level.shape[2], level.shape[1]}; }
+
+struct Subject {
+  std::string name;
+  std::shared_ptr<const Geometry> geometry;
+  std::vector<Pyramid> pages;
+  glm::vec3 up{0, 1, 0};
+  /// The direction that it is first seen from.
+  glm::vec3 front{0.13F, 0.42F, 1};
+};
+
+Subject load_image_subject(const Context& context, const std::filesystem::path& path);
+Subject load_model_subject(const Context& context, const std::filesystem::path& path);
+
+/// The geometric mean over the surface, in texels per unit of Geometry's lengths.
+float mean_texel_density(const Subject& subject);
+
+}  // namespace mipgrad::viewer
