@@ -48,18 +48,18 @@ Canvas::Canvas(glm::ivec2 size)
   for (int y = 0; y < size.y; ++y) {
     std::fill_n(row(y, 0), words_, ~Word{0});
     row(y, 0)[words_ - 1] >>= 64 * words_ - size.x;
-    update_row(y);
+    update_row(y, 0, size.x);
   }
 }
 
-void Canvas::update_row(int y) {
+void Canvas::update_row(int y, int begin, int end) {
   const auto is_open = [&](int level) {
     return std::any_of(row(y, level), row(y, level) + words_, [](Word word) { return word != 0; });
   };
   int level = 0;
   while (is_open(level) && ++level < levels_) {
     const Word* below = row(y, level - 1);
-    for (int w = 0; w < words_; ++w) {
+    for (int w = std::max(0, begin - (1 << level)) / 64; 64 * w < end; ++w) {
       const int next = 64 * w + (1 << (level - 1));
       row(y, level)[w] = next < size_.x ? below[w] & bits_from(below, next) : 0;
     }
@@ -102,7 +102,7 @@ void Canvas::take(const Stamp& stamp, glm::ivec2 place) {
     for (int x = place.x + run.begin; x < place.x + run.end; ++x)
       free[x / 64] &= ~(Word{1} << x % 64);
   }
-  for (int y = 0; y < stamp.size.y; ++y) update_row(place.y + y);
+  for (int y = 0; y < stamp.size.y; ++y) update_row(place.y + y, place.x, place.x + stamp.size.x);
 }
 
 }  // namespace mipgrad::atlas

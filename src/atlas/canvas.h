@@ -40,7 +40,8 @@ class Canvas {
     return &bits_[(std::size_t(y) * levels_ + level) * stride_];
   }
   Word* row(int y, int level) { return &bits_[(std::size_t(y) * levels_ + level) * stride_]; }
-  void update_row(int y);
+  /// After cells [begin, end) of row y have changed.
+  void update_row(int y, int begin, int end);
 
   glm::ivec2 size_;
   int words_, stride_, levels_;

@@ -13,6 +13,7 @@ constexpr double most_density_variance = 0.3 * 0.3;
 constexpr double pocket_ratio = 0.1;
 /// Two clusters must share this much of the shorter outline, or they would make a ragged chart.
 constexpr double least_contact = 0.1;
+constexpr double least_noise_flatness = 0.5;
 
 struct Cluster {
   glm::dvec3 normal{0};
@@ -20,12 +21,18 @@ struct Cluster {
   /// Integrals of the density's logarithm and of its square over the area.
   double log_sum = 0, log_squares = 0;
   int triangles = 0;
+  /// The area that is left once noise is ironed out.
+  double smooth_area = 0;
 
   Cluster joined(const Cluster& other, double contact) const {
-    return {
-        normal + other.normal,      area + other.area,       outline + other.outline - 2 * contact,
-        texels + other.texels,      log_sum + other.log_sum, log_squares + other.log_squares,
-        triangles + other.triangles};
+    return {normal + other.normal,
+            area + other.area,
+            outline + other.outline - 2 * contact,
+            texels + other.texels,
+            log_sum + other.log_sum,
+            log_squares + other.log_squares,
+            triangles + other.triangles,
+            smooth_area + other.smooth_area};
   }
   double density_variance() const {
     return area > 0 ? log_squares / area - (log_sum / area) * (log_sum / area) : 0;
@@ -37,7 +44,7 @@ Cluster triangle_cluster(const Terrain& terrain, int t) {
   const double area = length(normal), density = terrain.density[t], log = std::log(density);
   double outline = 0;
   for (int edge = 3 * t; edge < 3 * t + 3; ++edge) outline += edge_length(terrain.mesh, edge);
-  return {normal, area, outline, area * density * density, area * log, area * log * log, 1};
+  return {normal, area, outline, area * density * density, area * log, area * log * log, 1, area};
 }
 
 /// Infinite for a merge that is not allowed.
@@ -47,8 +54,11 @@ double merge_cost(const Cluster& a, const Cluster& b, double contact, const Clus
   // Limits give a little for a pocket, which would otherwise be a tiny chart and a hole.
   const bool pocket = std::min(a.area, b.area) < 0.02 * both.area && shared > 0.4;
   const double slack = pocket ? 1.3 : 1;
-  if (both.triangles > most_triangles * slack || both.texels > limits.texels * slack ||
-      both.area - length(both.normal) > (1 - limits.flatness) * slack * both.area ||
+  const bool plane = length(both.normal) > 0.9999 * both.area;
+  const double flatness =
+      both.texels < limits.noise_texels ? least_noise_flatness : limits.flatness;
+  if (both.triangles > most_triangles * slack || (both.texels > limits.texels * slack && !plane) ||
+      both.smooth_area - length(both.normal) > (1 - flatness) * slack * both.smooth_area ||
       both.density_variance() > most_density_variance * slack || shared < least_contact) {
     return INFINITY;
   }
@@ -113,7 +123,10 @@ Partition merge(const Graph& graph, std::vector<Cluster> clusters, const Cluster
            std::isinf(merge_cost(clusters[from], clusters[to], contact, limits)))) {
         continue;
       }
-      clusters[to] = clusters[to].joined(clusters[from], contact);
+      Cluster& both = clusters[to] = clusters[to].joined(clusters[from], contact);
+      if (both.texels < limits.noise_texels)
+        both.smooth_area = std::max(length(both.normal), both.area / 2);
+      // Only the larger of the two is a fit host for further pockets.
       const bool swap = roles[to] == Role::free && clusters[from].area > clusters[to].area / 2;
       if (swap) clusters[from] = clusters[to];
       roles[from] = swap ? Role::host : Role::guest;

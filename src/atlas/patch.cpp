@@ -9,7 +9,9 @@
 namespace mipgrad::atlas {
 namespace {
 
-constexpr double flatness_by_round[] = {0.72, 0.72, 0.85, 0.97};
+constexpr double flatness_by_round[] = {0.72, 0.72, 0.72, 0.85, 0.97};
+constexpr std::size_t rounds_that_forgive_noise = 2;
+constexpr double noise_share = 1.0 / 2000;
 
 /// Calls visit(a, b) for each pair of twins among sorted `triangles`, numbered within that list.
 template <class Visit>
@@ -150,16 +152,24 @@ Terrain::Terrain(const Mesh& source)
 
 std::vector<Patch> split(const Terrain& terrain, const Patch& patch) {
   const glm::dvec2 box = bounding_box(patch.points).second;
-  const int axis = box.x > box.y ? 0 : 1;
-  std::vector<bool> sides(patch.size());
-  for (int i = 0; i < patch.size(); ++i) {
-    const Triangle2 t = patch.flat(i);
-    const bool same_face =
-        i > 0 && terrain.polygon[patch.triangles[i]] == terrain.polygon[patch.triangles[i - 1]];
-    sides[i] = same_face ? bool(sides[i - 1]) : (t[0] + t[1] + t[2])[axis] / 3 > box[axis] / 2;
-  }
+  const auto halve = [&](int axis) {
+    std::vector<bool> sides(patch.size());
+    for (int i = 0; i < patch.size(); ++i) {
+      const Triangle2 t = patch.flat(i);
+      const bool same_face =
+          i > 0 && terrain.polygon[patch.triangles[i]] == terrain.polygon[patch.triangles[i - 1]];
+      sides[i] = same_face ? bool(sides[i - 1]) : (t[0] + t[1] + t[2])[axis] / 3 > box[axis] / 2;
+    }
+    return find_pieces(terrain, patch, sides);
+  };
+  // A cut across faces that run the patch's whole length would shred it.
+  constexpr std::size_t most_pieces = 8;
+  const int long_axis = box.x > box.y ? 0 : 1;
+  std::vector<std::vector<int>> halves = halve(long_axis);
+  if (halves.size() == 1 || halves.size() > most_pieces) halves = halve(1 - long_axis);
+  if (halves.size() > most_pieces) return {patch};
   std::vector<Patch> pieces;
-  for (const std::vector<int>& members : find_pieces(terrain, patch, sides)) {
+  for (const std::vector<int>& members : halves) {
     turn_into_least_box(pieces.emplace_back(extract(terrain, patch, members)));
   }
   return pieces;
@@ -176,7 +186,9 @@ std::vector<Patch> cut_into_patches(const Context& context, const Terrain& terra
     std::sort(triangles.begin(), triangles.end());
     std::vector<std::vector<int>> clusters;
     if (round < std::size(flatness_by_round)) {
-      clusters = cluster(terrain, triangles, {flatness_by_round[round], texels * largest_share});
+      const double noise = round < rounds_that_forgive_noise ? texels * noise_share : 0;
+      clusters =
+          cluster(terrain, triangles, {flatness_by_round[round], texels * largest_share, noise});
     } else {
       for (const int t : triangles) clusters.push_back({t});
     }

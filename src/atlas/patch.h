@@ -45,8 +45,10 @@ std::vector<float> condition_density(const Terrain& terrain, std::span<const flo
 struct ClusterLimits {
   /// The least length of the mean normal: 1 for a plane, 0.5 for a hemisphere.
   double flatness;
-  /// The most area, in texels.
+  /// The most area, in texels, unless the cluster is a plane.
   double texels;
+  /// Bends within so many texels count as noise, and not against flatness.
+  double noise_texels;
 };
 
 /// Groups `triangles` into compact, fairly flat, connected clusters of like density.
@@ -64,11 +66,11 @@ void drop_overlaps(const Patch& patch, std::vector<bool>& keep);
 
 /// Cuts `triangles` into patches without flips or overlaps, in texels at the terrain's density.
 /// Each lies in its least bounding box, which starts at the origin. None is over `largest_share` of
-/// the whole, unless it is a single face.
+/// the whole, unless it is a plane or a single face.
 std::vector<Patch> cut_into_patches(const Context& context, const Terrain& terrain,
                                     std::vector<int> triangles, double largest_share);
 
-/// Cuts a patch across its length, between faces. A single face comes back whole.
+/// Cuts a patch across, between faces. It comes back whole if there is no clean cut.
 std::vector<Patch> split(const Terrain& terrain, const Patch& patch);
 
 }  // namespace mipgrad::atlas

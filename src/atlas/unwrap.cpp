@@ -16,26 +16,29 @@ constexpr double usual_use = 0.72, wanted_use = 0.62;
 constexpr double least_use = 0.1;
 /// Gutters widen for as long as they take no more than about this share.
 constexpr double gutter_share = 0.08;
+/// In texels. The narrow one is just enough for bilinear reads.
+constexpr double narrow_gutter = 2, usual_gutter = 4;
 /// Of the texels, for one chart before packing.
 constexpr double largest_share = 1.0 / 6;
 
 /// Patches, and how they pack into a square atlas of one size.
 class Layout {
  public:
-  Layout(const Context& context, std::vector<Patch> patches, int size)
+  Layout(const Context& context, std::vector<Patch> patches, int size, double least_gutter)
       : context_(&context), patches_(std::move(patches)), size_(size) {
-    double outline = 0;
     for (const Patch& patch : patches_) {
       const glm::dvec2 box = bounding_box(patch.points).second;
       area_ += patch_area(patch);
-      outline += 2 * (box.x + box.y);
+      outline_ += 2 * (box.x + box.y);
       longest_ = std::max({longest_, box.x, box.y});
     }
-    const double affordable = 2 * gutter_share * size * size / (outline * scale_for(usual_use));
+    const double affordable = 2 * gutter_share * size * size / (outline_ * scale_for(usual_use));
     gutter_ =
-        std::clamp(std::floor(affordable), size < 1024 ? 2.0 : 4.0, std::max(4.0, size / 256.0));
-    // The canvas stays near 1024 cells a side, unless the patches are too many for that.
-    cell_ = divide_up(size, std::max<int>(1024, 8 * std::sqrt(patches_.size())));
+        std::clamp(std::floor(affordable), least_gutter, std::max(usual_gutter, size / 256.0));
+    // Coarse cells pack faster, but each patch wastes about one all round.
+    const int cells =
+        has_many_patches() ? std::max<int>(2048, 6 * std::sqrt(patches_.size())) : 1024;
+    cell_ = divide_up(size, cells);
   }
 
   int size() const { return size_; }
@@ -47,17 +50,19 @@ class Layout {
 
   /// Packs the patches as they are, at about the largest scale that fits.
   void fit() {
-    double fails = std::min(scale_for(1), size_ / longest_);
-    for (double trial = std::min(0.97 * fails, scale_for(usual_use)); fails > 1.012 * scale();) {
+    double fails = std::min(scale_for(1), size_ / longest_), retreat = 0.94;
+    const double precision = has_many_patches() ? 1.03 : 1.012;
+    for (double trial = std::min(0.97 * fails, likely_scale()); fails > precision * scale();) {
       if (Packing packing = try_scale(trial); packing.is_complete()) {
         packing_ = std::move(packing);
       } else if (trial <= least_scale()) {
         break;
       } else {
         fails = trial;
+        retreat -= 0.03;
       }
-      trial = scale() > 0 ? std::min((scale() + fails) / 2, 1.05 * scale())
-                          : std::max(0.91 * trial, least_scale());
+      trial = scale() > 0 ? std::min((scale() + fails) / 2, 1.06 * scale())
+                          : std::max(retreat * trial, least_scale());
     }
   }
 
@@ -65,6 +70,7 @@ class Layout {
   /// they fit those gaps. If that doesn't soon succeed, nothing changes.
   void fit_by_splitting(const Terrain& terrain, double use) {
     constexpr int most_rounds = 6, most_splits = 150;
+    if (has_many_patches()) return;  // Their small ones fill the gaps already.
     Layout trial = *this;
     for (int round = 0, splits = 0; round < most_rounds; ++round) {
       trial.packing_ = trial.try_scale(scale_for(use), false);
@@ -98,7 +104,16 @@ class Layout {
   }
 
  private:
+  bool has_many_patches() const { return patches_.size() > 1000; }
   double scale_for(double use) const { return size_ * std::sqrt(use / area_); }
+  /// At which the patches and their gutters would take four fifths of the atlas.
+  double likely_scale() const {
+    const double border = gutter_ + cell_, linear = 0.4 * border * outline_;
+    const double room = 0.8 * size_ * size_ - border * border * patches_.size();
+    const double scale =
+        (std::sqrt(linear * linear + 4 * area_ * std::max(room, 0.0)) - linear) / (2 * area_);
+    return std::clamp(scale, least_scale(), scale_for(usual_use));
+  }
   double least_scale() const { return std::min(scale_for(least_use), 0.5 * size_ / longest_); }
 
   Packing try_scale(double scale, bool all_or_nothing = true) const {
@@ -110,23 +125,30 @@ class Layout {
   std::vector<Patch> patches_;
   /// The gutter and the canvas's cell are in texels.
   int size_, cell_ = 1;
-  double gutter_ = 0, area_ = 0, longest_ = 0;
+  double gutter_ = 0, area_ = 0, outline_ = 0, longest_ = 0;
   Packing packing_{};
 };
 
 Layout lay_out(const Context& context, const Terrain& terrain, const std::vector<Patch>& patches,
                int size) {
-  Layout layout(context, patches, size);
-  layout.fit();
-  for (const double use : {usual_use, wanted_use}) {
-    if (layout.used() < use - 0.02) layout.fit_by_splitting(terrain, use);
-  }
-  return layout;
+  const auto attempt = [&](double least_gutter) {
+    Layout layout(context, patches, size, least_gutter);
+    layout.fit();
+    for (const double use : {usual_use, wanted_use}) {
+      if (layout.scale() > 0 && layout.used() < use - 0.02) layout.fit_by_splitting(terrain, use);
+    }
+    return layout;
+  };
+  // Only a mesh in very many charts has to give up some gutter.
+  Layout usual = attempt(usual_gutter);
+  if (usual.used() >= wanted_use - 0.02) return usual;
+  Layout narrow = attempt(narrow_gutter);
+  return narrow.used() > 1.05 * usual.used() ? std::move(narrow) : std::move(usual);
 }
 
 [[noreturn]] void refuse_size(const Context& context, const std::vector<Patch>& patches, int size) {
   for (int larger = 1; larger <= max_side; larger *= 2) {
-    if (larger <= size || !Layout(context, patches, larger).fits_at_all()) continue;
+    if (larger <= size || !Layout(context, patches, larger, narrow_gutter).fits_at_all()) continue;
     throw Error(fmt::format(
         "an atlas of {0} x {0} is too small for the mesh's {1} charts: a size of {2} works", size,
         patches.size(), larger));

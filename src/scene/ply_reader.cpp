@@ -56,6 +56,11 @@ Property read_property(TextReader& text) {
   }
   property.type = to_type(text, type);
   property.name = lowercase(text.word());
+  // Unknown properties are skipped, so a damaged name would silently lose its data.
+  const auto is_damage = [](unsigned char c) { return c < ' '; };
+  if (property.name.empty() || std::any_of(property.name.begin(), property.name.end(), is_damage)) {
+    text.expected("a property's name", property.name);
+  }
   return property;
 }
 

@@ -129,7 +129,7 @@ class Intrinsics {
     if (flag("is_fisheye")) return LensModel::opencv_fisheye;
     if (find("camera_model") == nullptr) return LensModel::polynomial;
     const std::string name = to_text(find("camera_model"), "camera_model");
-    const LensModel model = find_colmap_model(name).value_or(LensModel::fov);
+    const LensModel model = find_colmap_model(trim(name)).value_or(LensModel::fov);
     if (model <= LensModel::opencv) return LensModel::polynomial;
     if (model == LensModel::opencv_fisheye || model == LensModel::equirectangular) return model;
     throw InvalidArgument(fmt::format("the camera_model {} is not supported", quote(name)));
