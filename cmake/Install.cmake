@@ -1,4 +1,9 @@
-# The relocatable package for find_package(mipgrad), which holds the core, and the program.
+# What other projects get: targets through add_subdirectory, or a relocatable package of the core.
+if(NOT PROJECT_IS_TOP_LEVEL AND MIPGRAD_WITH_CUDA)
+  include(cmake/mipgrad-cuda-dialect.cmake)
+  mipgrad_require_cuda_20(mipgrad_core)
+endif()
+
 option(MIPGRAD_INSTALL "Add mipgrad to the install target" ${PROJECT_IS_TOP_LEVEL})
 if(NOT MIPGRAD_INSTALL)
   return()
@@ -18,4 +23,5 @@ install(EXPORT mipgrad-targets NAMESPACE mipgrad:: DESTINATION ${package_dir})
 configure_file(cmake/mipgrad-config.cmake.in package/mipgrad-config.cmake @ONLY)
 write_basic_package_version_file(package/mipgrad-config-version.cmake
                                  COMPATIBILITY SameMajorVersion)
+install(FILES cmake/mipgrad-cuda-dialect.cmake DESTINATION ${package_dir})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
