@@ -18,6 +18,7 @@
 #include <hwy/highway.h>
 
 #include "cpu/sample_channels-inl.h"
+#include "cpu/sample_quarters-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mipgrad::cpu::HWY_NAMESPACE {
@@ -139,7 +140,7 @@ HWY_FLATTEN void gather_chunks(const SampleJob& job, const math::PyramidView<con
     chunk.plan(job, pyramid.scale);
     for (int k = 0; k < chunk.count; ++k) {
       sum.clear();
-      math::walk_weights<Width>(chunk.plans[k], job.options.wrap, [&](int level) {
+      HWY_NAMESPACE::walk_weights<Width>(chunk.plans[k], job.options.wrap, [&](int level) {
         return GatherLevel<T, Channels>{pyramid.levels[level].at(chunk.image), sum};
       });
       sum.store(output + chunk.samples[k] * job.channels);
@@ -252,7 +253,7 @@ HWY_FLATTEN void scatter_owned(Owner<RealOf<T>> owner, const void* incoming) {
   while (owner.fill(chunk)) {
     for (int k = 0; k < chunk.count; ++k) {
       grad_output.load(static_cast<const T*>(incoming) + chunk.samples[k] * job.channels);
-      math::walk_weights<Width>(chunk.plans[k], job.options.wrap, [&](int index) {
+      HWY_NAMESPACE::walk_weights<Width>(chunk.plans[k], job.options.wrap, [&](int index) {
         const math::Level<Real> level = owner.sums.levels[index].at(owner.image);
         const unsigned first = BandRun::first_row(owner.run.first, level.height);
         const unsigned end = BandRun::first_row(owner.run.end, level.height);
