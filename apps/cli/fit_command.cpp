@@ -40,6 +40,11 @@ void run_fit(const FitArguments& arguments) {
     throw Error(capture.folder.string() +
                 ": no mesh.obj, mesh.ply or mesh.glb: name one with --mesh");
   }
+  for (const std::filesystem::path& output : {arguments.output, arguments.report}) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(output, mesh_path, absent))
+      throw Error(output.string() + ": is the input mesh: choose another name for the output");
+  }
   scene::Mesh mesh = scene::load_mesh(mesh_path);
   scene::choose_frame(host, capture, mesh);
   const Context context = device.get();

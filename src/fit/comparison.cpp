@@ -3,7 +3,6 @@
 #include <mipgrad/interpolate.h>
 #include <mipgrad/pool.h>
 
-#include "knob.h"
 #include "perceptual.h"
 #include "runtime/for_each.h"
 
@@ -37,11 +36,17 @@ struct Pixels {
 
 /// Applies the gain, and leaves the squared error in the fourth channel.
 struct Predict : Pixels {
+  bool clips;
   MIPGRAD_INLINE void operator()(std::int64_t i) const {
     if (confidence[i] == 0) return;
-    const glm::vec3 render = glm::vec3(colours[i]) * gain(i), seen = photo(i);
-    glm::vec3 error;
-    for (int c = 0; c < 3; ++c) error[c] = perceptual(render[c]) - perceptual(seen[c]);
+    const glm::vec3 seen = photo(i);
+    const int clipped = clips ? target[offset(i)].clipped : 0;
+    glm::vec3 render = glm::vec3(colours[i]) * gain(i), error;
+    for (int c = 0; c < 3; ++c) {
+      // A clipped channel only says "at least this bright".
+      if (clipped >> c & 1) render[c] = math::min(render[c], seen[c]);
+      error[c] = perceptual(render[c]) - perceptual(seen[c]);
+    }
     colours[i] = {render, mean_of(error * error)};
   }
 };
@@ -49,9 +54,9 @@ struct Predict : Pixels {
 /// Replaces that by a robust weight: Cauchy's for the pixel, which handles highlights and noise,
 /// times a steeper one for its tile, which removes the whole of an occluder.
 struct Reject : Pixels {
-  float per_outlier2;
+  static constexpr float kPixelShare = 0.15f;  // One pixel may stray further than a tile's mean.
+  const float* outlier_errors;
   TileErrors* errors;
-  float tile_share;
 
   MIPGRAD_INLINE void operator()(std::int64_t tile) const {
     const std::int64_t first = tile * kTilePixels;
@@ -60,18 +65,20 @@ struct Reject : Pixels {
       sums.confidence += confidence[i];
       sums.squared += confidence[i] * colours[i].w;
     }
-    const float excess = sums.squared / sums.confidence * per_outlier2 * tile_share;
+    const float per_outlier = outlier_errors ? 1 / outlier_errors[tiles[tile].index] : 0;
+    const float excess = sums.squared / sums.confidence * per_outlier;
     const float tile_weight = 1 / (1 + excess * excess);
     for (std::int64_t i = first; i < first + kTilePixels; ++i) {
       if (confidence[i] == 0) continue;
-      const float robust = tile_weight / (1 + colours[i].w * per_outlier2);
+      const float robust = tile_weight / (1 + colours[i].w * per_outlier * kPixelShare);
       const float weight = confidence[i] * robust;
       sums.pixels += 1;
       sums.rejected += robust < 0.5f;
       sums.weight += weight;
       sums.loss += weight * colours[i].w;
-      sums.photo += weight * photo(i);
-      sums.render += weight * glm::vec3(colours[i]);
+      const glm::vec3 seen = photo(i), render = glm::max(glm::vec3(colours[i]), 0.0f);
+      sums.brightness += weight * ((seen + render) / 2.0f + kDarkOffset);
+      sums.excess += weight * (seen - render);
       colours[i].w = robust;
     }
     errors[tile] = sums;
@@ -131,28 +138,25 @@ struct SumMotion : Pixels {
   const UvJacobian *jacobians, *by_jacobian;
   float scale;  // Of the features, which pooling has shrunk.
   TileMotion* motions;
-  float demean;
 
   MIPGRAD_INLINE void operator()(std::int64_t tile) const {
     const std::int64_t first = tile * kTilePixels;
     // The tile's mean is taken out, so that a difference in lighting doesn't pass for a shift.
     glm::vec4 total(0);
     for (std::int64_t i = first; i < first + kTilePixels; ++i) total += features[i];
-    const glm::vec3 mean = demean * glm::vec3(total) / math::max(total.w, 1e-20f);
-    TileMotion sums{};
+    const glm::vec3 mean = glm::vec3(total) / math::max(total.w, 1e-20f);
+    TileMotion sums{glm::mat2(0), glm::vec2(0), 0, 0};
     for (std::int64_t i = first; i < first + kTilePixels; ++i) {
       if (features[i].w < 1e-20f) continue;
       const glm::vec3 f = glm::vec3(features[i]) * (1 / features[i].w) - mean;
       const float weight = features[i].w * scale;
-      sums.xx += weight * f.x * f.x;
-      sums.xy += weight * f.x * f.y;
-      sums.yy += weight * f.y * f.y;
-      sums.x += weight * f.x * f.z;
-      sums.y += weight * f.y * f.z;
+      const glm::vec2 slope(f);
+      sums.curvature += glm::outerProduct(weight * slope, slope);
+      sums.downhill += weight * f.z * slope;
       if (by_jacobian == nullptr) continue;
       const float by_blur = glm::dot(jacobians[i], by_jacobian[i]);
-      sums.blur_blur += weight * by_blur * by_blur;
-      sums.blur += weight * by_blur * f.z;
+      sums.blur_curvature += weight * by_blur * by_blur;
+      sums.blur_downhill += weight * by_blur * f.z;
     }
     motions[tile] = sums;
   }
@@ -174,11 +178,9 @@ std::vector<TileErrors> Comparison::compare(const Viewing& viewing, Levels textu
               gains_.floats({1, grid.padded_height(), grid.pitch(), 3}).permuted({0, 3, 1, 2}),
               {.mode = Interpolation::linear, .align_corners = true});
   const Pixels pixels(viewing, gains_, colours_);
-  for_each(context_, samples.pixels(), Predict{pixels});
+  for_each(context_, samples.pixels(), Predict{pixels, viewing.models_clipping});
   const std::int64_t tiles = std::ssize(samples.tiles());
-  const float per_outlier2 = 1 / (viewing.outlier_error * viewing.outlier_error);
-  for_each(context_, tiles,
-           Reject{pixels, per_outlier2, errors_.resize(context_, tiles), knob("TILE", 1)},
+  for_each(context_, tiles, Reject{pixels, viewing.outlier_errors, errors_.resize(context_, tiles)},
            kTilesPerTask);
   return errors_.download(context_);
 }
@@ -215,7 +217,7 @@ std::vector<TileMotion> Comparison::motion(const Viewing& viewing, Levels textur
   for_each(context_, tiles,
            SumMotion{pixels, features_.data(), samples.jacobians(),
                      with_blur ? by_jacobian_.data() : nullptr, static_cast<float>(pool * pool),
-                     motions_.resize(context_, tiles), knob("DEMEAN", 1)},
+                     motions_.resize(context_, tiles)},
            kTilesPerTask);
   return motions_.download(context_);
 }

@@ -11,13 +11,16 @@ struct TileErrors {
   float pixels, rejected;
   float confidence, squared;  ///< The second is weighted by the first.
   float weight, loss;         ///< The same with the robust weights too.
-  glm::vec3 photo, render;    ///< Linear, with those weights.
+  /// With those weights, in linear light: the mean of photo and render, and photo − render. Their
+  /// quotient estimates log(photo / render), and unlike a regression is not lowered by blur.
+  glm::vec3 brightness, excess;
 };
 
 /// The normal equations of a tile's shift in pixels, and of the logarithm of its blur.
 struct TileMotion {
-  float xx, xy, yy, x, y;
-  float blur_blur, blur;
+  glm::mat2 curvature;
+  glm::vec2 downhill;
+  float blur_curvature, blur_downhill;
 };
 
 /// What one photo is compared under.
@@ -25,8 +28,9 @@ struct Viewing {
   const PixelSamples& samples;
   const TargetPixel* target;
   const ControlGrid<glm::vec3>& gains;
-  /// The error at which a pixel's weight halves. Infinite turns rejection off.
-  float outlier_error;
+  /// For each tile of the grid, the mean squared error at which its weight halves. Null for none.
+  const float* outlier_errors;
+  bool models_clipping;
 };
 
 /// Holds one photo's buffers at a time. Call compare(), then any of the others.

@@ -1,7 +1,6 @@
 #include "confidence.h"
 
 #include "atomics.h"
-#include "knob.h"
 #include "runtime/for_each.h"
 
 namespace mipgrad::fit {
@@ -11,6 +10,10 @@ namespace {
 // behind. Bit d says "within d pixels", so widening by one pixel is a mask and an OR.
 constexpr int kReach = 3;
 constexpr std::uint8_t kInFront = 0x0F, kBehind = 0xF0;
+/// An edge is a jump in depth of this many pixel widths, or of a twentieth of the distance.
+constexpr float kEdgePixels = 12;
+/// Weights fade in over this share of the photo's shorter side.
+constexpr float kFrameShare = 0.08f;
 
 MIPGRAD_INLINE std::uint8_t widened(const std::uint8_t* code, int step) {
   return code[0] | ((code[-step] | code[step]) & 0xEE) |
@@ -52,7 +55,7 @@ struct RatePixels {
   const std::uint8_t* edges;  // Null leaves out all but masks.
   bool masks;
   std::uint8_t* triangle_seen;
-  float feather, graze, clip;
+  float per_frame_width;
 
   MIPGRAD_INLINE float confidence(int i, float facing) const {
     const PixelGrid grid = image.grid();
@@ -65,13 +68,13 @@ struct RatePixels {
                            : code & 4 ? 0.3f
                            : code & 8 ? 0.6f
                                       : 1;
-    const float grazing = math::clamp(facing * graze, 0.1f, 1.0f);
+    const float grazing = math::clamp(facing * 2, 0.1f, 1.0f);
     // Fading out towards the frame leaves no step where one photo's view ends.
     const int x = i % grid.pitch(), y = i / grid.pitch();
     const int inset =
         math::min(math::min(x, grid.width - 1 - x), math::min(y, grid.height - 1 - y));
-    const float framed = math::clamp(inset * feather, 0.02f, 1.0f);
-    return behind * in_front * grazing * framed * (target[i].clipped ? clip : 1);
+    const float framed = math::clamp(inset * per_frame_width, 0.02f, 1.0f);
+    return behind * in_front * grazing * framed * (target[i].clipped ? 0.75f : 1);
   }
 
   MIPGRAD_INLINE void operator()(std::int64_t i) const {
@@ -93,18 +96,15 @@ void Confidence::rate(const Context& context, const TracedImage& image, const Ta
   const std::int64_t pixels = grid.padded_pixels(), margin = std::int64_t{kReach} * grid.pitch();
   std::uint8_t* near_edges = nullptr;
   if (model.confidence) {
-    // A jump of this many pixel widths, but never more than a twentieth of the distance.
-    const float jump = knob("JUMP", 12);
-    const float threshold = std::min(0.05f, jump / static_cast<float>(lens.focal.x));
+    const float threshold = std::min(0.05f, kEdgePixels / static_cast<float>(lens.focal.x));
     std::uint8_t* edges = edges_.resize_cleared(context, pixels + 2 * margin) + margin;
     near_edges = widened_.resize_cleared(context, pixels + 2 * margin) + margin;
     for_each(context, pixels, FindEdges{image, threshold, edges});
     for_each(context, pixels, WidenAcross{edges, near_edges});
   }
-  const float feather = 1 / (knob("FEATHER", 0.08f) * std::min(grid.width, grid.height));
+  const float per_frame_width = 1 / (kFrameShare * std::min(grid.width, grid.height));
   for_each(context, pixels,
-           RatePixels{image, target, near_edges, model.masks, triangle_seen, feather,
-                      knob("GRAZE", 2), knob("CLIP", 0.2)});
+           RatePixels{image, target, near_edges, model.masks, triangle_seen, per_frame_width});
 }
 
 }  // namespace mipgrad::fit

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
-#include "knob.h"
+#include "consensus.h"
 #include "prepare_atlas.h"
 #include "runtime/parallel.h"
 
@@ -13,6 +13,15 @@ namespace {
 /// A photo is traced again once its pixels have moved this far.
 constexpr float kStalePixels = 0.01f;
 constexpr float kMostBlur2 = 150;
+
+/// A tile's squared error counts as an outlier's from the sum of two parts: a multiple of the whole
+/// capture's noise, squared, and a multiple of what is usual at its place.
+constexpr float kOutlierOverNoise = 1.5f, kLeastOutlier = 0.03f, kOutlierOverUsual = 2.5f;
+/// Clean photos still differ from our model of them, so priors assume at least this much noise.
+constexpr float kLeastNoise = 0.02f;
+
+/// Noisy photos call for a smooth texture; clean ones can be deconvolved.
+float smoothness_for(float noise) { return 0.002f + 80 * noise * noise; }
 
 const FitOptions& checked(const FitOptions& options, const scene::Capture& capture) {
   if (options.size != 0 && (options.size < 16 || options.size > 16384)) {
@@ -48,7 +57,7 @@ float quantile(std::vector<float> values, double share) {
   return *nth;
 }
 
-/// Gathers the typical error of the photos, which most outliers don't move.
+/// The error that seven tiles in ten stay under, which outliers hardly move.
 class NoiseEstimate {
  public:
   void add(const std::vector<TileErrors>& tiles) {
@@ -57,9 +66,7 @@ class NoiseEstimate {
         errors_.push_back(tile.squared / tile.confidence);
     }
   }
-  float value() const {
-    return errors_.empty() ? 0 : std::sqrt(quantile(errors_, knob("QUANT", 0.7)));
-  }
+  float value() const { return errors_.empty() ? 0 : std::sqrt(quantile(errors_, 0.7)); }
 
  private:
   std::vector<float> errors_;
@@ -103,13 +110,17 @@ void FitState::load_targets(const std::vector<int>& indices) {
 void FitState::reset() {
   for (std::size_t i = 0; i < photos.size(); ++i) {
     photos[i].fit = PhotoFit(capture.photos[i]);
-    photos[i].samples_are_stale = true;
     photos[i].totals = {};
+    photos[i].outlier_errors = {};
   }
   solver.reset();
-  triangle_seen.resize_cleared(context, mesh.triangle_count());
-  noise_ = INFINITY;
+  forget_views();
   loss = 0;
+}
+
+void FitState::forget_views() {
+  for (FittedPhoto& photo : photos) photo.samples_are_stale = true;
+  triangle_seen.resize_cleared(context, mesh.triangle_count());
 }
 
 void FitState::update_samples(int index) {
@@ -129,9 +140,23 @@ void FitState::update_samples(int index) {
 }
 
 Viewing FitState::viewing(int photo, const ControlGrid<glm::vec3>& gains) const {
-  const float outlier_error = std::max(knob("OUT", 3) * noise_, knob("OUTMIN", 0.04));
-  return {photos[photo].samples, photos[photo].target.data(), gains,
-          options.photo_model.rejection ? outlier_error : INFINITY};
+  const DeviceArray<float>& outlier_errors = photos[photo].outlier_errors;
+  return {
+      photos[photo].samples, photos[photo].target.data(), gains,
+      options.photo_model.rejection && outlier_errors.size() > 0 ? outlier_errors.data() : nullptr,
+      options.photo_model.confidence};
+}
+
+void FitState::set_outlier_errors(const std::vector<int>& fitted,
+                                  const std::vector<std::vector<float>>& usual) {
+  const float least = std::max(kOutlierOverNoise * noise_, kLeastOutlier);
+  for (std::size_t k = 0; k < fitted.size(); ++k) {
+    FittedPhoto& photo = photos[fitted[k]];
+    std::vector<float> errors(photo.fit.grid.tiles(), least * least);
+    for (std::size_t t = 0; t < usual[k].size(); ++t)
+      errors[photo.samples.tiles()[t].index] += kOutlierOverUsual * usual[k][t];
+    photo.outlier_errors.assign(context, errors);
+  }
 }
 
 std::vector<TileErrors> FitState::compare(int photo, const ControlGrid<glm::vec3>& gains) {
@@ -148,7 +173,7 @@ void FitState::linearize(float smoothness) {
       FittedPhoto& photo = photos[i];
       const ControlGrid<glm::vec3> gains = photo.fit.gains();
       const std::vector<TileErrors> errors = compare(i, gains);
-      const float weight = std::pow(photo.fit.blur2, -knob("BLURW", 1));
+      const float weight = 1 / photo.fit.blur2;
       comparison.scatter_residuals(viewing(i, gains), weight, sums, photo.weights);
       noise.add(errors);
       photo.totals = total_of(errors);
@@ -158,17 +183,16 @@ void FitState::linearize(float smoothness) {
   });
   loss = total_confidence_ > 0 ? total_loss / total_confidence_ : 0;
   noise_ = noise.value();
-  if (knob("V", 0)) fprintf(stderr, "noise %g loss %g\n", noise_, std::sqrt(loss));
 }
 
 void FitState::average() {
-  noise_ = INFINITY;
   linearize(0);
   if (total_confidence_ == 0) {
     throw Error(capture.folder.string() +
                 ": no usable pixel shows the mesh: all are masked, transparent or switched off");
   }
   solver.relax();
+  solver.extend();
 }
 
 void FitState::remove_common_gain_and_blur(const std::vector<int>& fitted, bool blur) {
@@ -179,22 +203,18 @@ void FitState::remove_common_gain_and_blur(const std::vector<int>& fitted, bool 
     log_gain += photos[i].fit.log_gain / static_cast<float>(fitted.size());
     blurs.push_back(photos[i].fit.blur2);
   }
-  const float sharp = quantile(blurs, knob("SHARP", 0.5));
+  const float sharp = quantile(blurs, 0.5);
   for (const int i : fitted) {
     FittedPhoto& photo = photos[i];
     photo.fit.log_gain -= log_gain;
     if (!blur) continue;
-    photo.fit.blur2 = std::clamp(photo.fit.blur2 - sharp + 1 - knob("DEAD", 0.0), 1.0f, kMostBlur2);
+    photo.fit.blur2 = std::clamp(photo.fit.blur2 - sharp + 1, 1.0f, kMostBlur2);
     photo.samples_are_stale |=
         std::abs(std::sqrt(photo.fit.blur2) / photo.samples.blur() - 1) > 0.03f;
   }
 }
 
-static float smoothness_for(float noise) {
-  return knob("SM0", 0.002) + knob("SM", 100) * noise * noise;
-}
-
-void FitState::align(const Alignment& parts) {
+bool FitState::align(const Alignment& parts) {
   PhotoModel model = options.photo_model;
   model.gain_field &= parts.field;
   model.warp &= parts.warp;
@@ -202,55 +222,61 @@ void FitState::align(const Alignment& parts) {
   const bool moves = model.pose || model.warp;
   const int pool = model.coarse_to_fine ? parts.pool : 1;
 
-  struct Measured {
-    int photo;
-    RayGrid rays;
-    std::vector<TileErrors> errors;
-    std::vector<TileMotion> motions;
-  };
-  std::vector<Measured> all;
+  std::vector<Measurement> all;
   std::vector<int> fitted;
   NoiseEstimate noise;
   for (const int i : enabled_photos()) {
     const ControlGrid<glm::vec3> gains = photos[i].fit.gains();
-    Measured measured{i, tracer.host_rays(photos[i].fit.given.lens), compare(i, gains), {}};
-    if (measured.errors.empty()) continue;
-    if (moves || model.blur)
-      measured.motions = comparison.motion(viewing(i, gains), solver.texture(), pool, model.blur);
-    noise.add(measured.errors);
+    std::vector<TileErrors> errors = compare(i, gains);
+    if (errors.empty()) continue;
+    noise.add(errors);
     fitted.push_back(i);
-    all.push_back(std::move(measured));
+    const Camera camera = photos[i].fit.camera();
+    all.push_back(
+        {camera, tracer.host_rays(camera.lens), photos[i].samples.tiles(), std::move(errors), {}});
+    if (moves || model.blur)
+      all.back().motions = comparison.motion(viewing(i, gains), solver.texture(), pool, model.blur);
   }
-  if (all.empty()) return;
+  if (all.empty()) return true;
   noise_ = noise.value();
 
+  const float doubt = std::max(noise_, kLeastNoise);
+  Consensus consensus(context, all);
+  if (model.rejection) set_outlier_errors(fitted, consensus.usual_errors());
+  if (model.gain) consensus.anticipate_brightness();
+  if (model.pose) {
+    std::vector<PoseSystem> poses;
+    for (std::size_t k = 0; k < all.size(); ++k)
+      poses.push_back(photos[fitted[k]].fit.pose_system(all[k], doubt));
+    consensus.anticipate_slides(poses);
+  }
+  std::vector<float> moved(all.size());
   parallel_ranges(context, std::ssize(all), 1, [&](std::int64_t begin, std::int64_t end) {
-    for (const Measured& measured : std::span(all).subspan(begin, end - begin)) {
-      FittedPhoto& photo = photos[measured.photo];
-      const Tiles& tiles = photo.samples.tiles();
-      if (model.gain || model.gain_field) photo.fit.update_gains(tiles, measured.errors, model);
-      if (model.blur) photo.fit.update_blur(measured.motions);
-      if (moves) {
-        photo.samples_are_stale |= photo.fit.update_motion(tiles, measured.motions, measured.rays,
-                                                           std::max(noise_, knob("NMIN", 0.02)),
-                                                           model.pose, model.warp) > kStalePixels;
-      }
+    for (std::int64_t k = begin; k < end; ++k) {
+      FittedPhoto& photo = photos[fitted[k]];
+      if (model.gain || model.gain_field) photo.fit.update_gains(all[k], model);
+      if (model.blur) photo.fit.update_blur(all[k].motions);
+      if (moves) moved[k] = photo.fit.update_motion(all[k], doubt, model.pose, model.warp);
+      photo.samples_are_stale |= moved[k] > kStalePixels;
     }
   });
   remove_common_gain_and_blur(fitted, model.blur);
   linearize(smoothness_for(noise_));
-  solver.relax();
+  solver.relax(1.5f);
+  // What moves by less than the noise can show is settled.
+  return quantile(moved, 0.9) < std::max(0.03f, 3 * noise_);
 }
 
 void FitState::reweigh() { linearize(smoothness_for(noise_)); }
 
-void FitState::refine() {
+bool FitState::refine() {
   const double fall = solver.refine([&](const Pyramid& direction, const Pyramid& sums) {
     for (const int i : enabled_photos()) {
       comparison.apply_normal_matrix(photos[i].samples, photos[i].weights, direction, sums);
     }
   });
   if (total_confidence_ > 0) loss = std::max(0.0, loss - fall / total_confidence_);
+  return fall <= 0.005 * loss * total_confidence_;
 }
 
 }  // namespace mipgrad::fit

@@ -17,6 +17,8 @@ struct FittedPhoto {
   PixelSamples samples;
   bool samples_are_stale = true;
   DeviceArray<float> weights;  ///< Of the texture's present linear problem.
+  DeviceArray<float>
+      outlier_errors;  ///< By tile of the grid. Empty until photos have been compared.
   TileErrors totals{};
 };
 
@@ -34,12 +36,16 @@ class FitState {
   /// The weighted mean of the photos. It needs no texture to start from.
   void average();
   /// Moves each photo's parameters towards the texture, and then the texture towards the photos.
-  void align(const Alignment& parts);
+  /// Returns whether the photos had already settled.
+  bool align(const Alignment& parts);
   /// Weighs the pixels anew, and starts a linear problem for refine().
   void reweigh();
-  void refine();
+  /// Returns whether it has converged.
+  bool refine();
 
   void reset();
+  /// Has every photo traced again, and forgets which triangles they saw.
+  void forget_views();
   /// Leaves the photo's comparison in `comparison`, and returns what it was made under.
   std::vector<TileErrors> compare(int photo, const ControlGrid<glm::vec3>& gains);
   Viewing viewing(int photo, const ControlGrid<glm::vec3>& gains) const;
@@ -62,11 +68,12 @@ class FitState {
   void load_targets(const std::vector<int>& indices);
   void update_samples(int photo);
   void linearize(float smoothness);
+  void set_outlier_errors(const std::vector<int>& fitted,
+                          const std::vector<std::vector<float>>& usual);
   void remove_common_gain_and_blur(const std::vector<int>& fitted, bool blur);
 
   Confidence confidence_;
-  /// The median tile's error. Infinite until there is a texture to compare with.
-  float noise_ = INFINITY;
+  float noise_ = 0;  // The typical error of a pixel.
   double total_confidence_ = 0;
 };
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "fit_state.h"
-#include "knob.h"
 #include "perceptual.h"
 #include "prepare_atlas.h"
 #include "score.h"
@@ -15,27 +15,43 @@ namespace {
 struct Step {
   enum Kind : std::uint8_t { average, align, reweigh, refine } kind;
   Alignment parts = {};
+  /// Dropped if the step before it found little left to do.
+  bool optional = false;
 
-  /// In passes over the photos, roughly.
+  /// In passes over the photos, roughly, and allowing for the chance that it is dropped.
   double cost() const {
-    return kind == align ? 4 : kind == average ? 3 : kind == reweigh ? 2.5 : 1;
+    const double passes = kind == align ? 6 : kind == average ? 4 : kind == reweigh ? 2.5 : 1;
+    return optional ? passes / 3 : passes;
   }
 };
 
+/// Gains and poses settle before the fields and warps come in, which would freeze their errors.
 std::vector<Step> make_schedule() {
-  std::vector<Step> steps{{Step::average}};
-  const char* text = std::getenv("SCHED");
-  for (const char c : std::string(text ? text : "42fwwbbbRrrrRrrr")) {
-    if (c == '4') steps.push_back({Step::align, {4}});
-    if (c == '2') steps.push_back({Step::align, {2}});
-    if (c == 'f') steps.push_back({Step::align, {1, true, false, true}});
-    if (c == 'v') steps.push_back({Step::align, {2, true, true}});
-    if (c == 'w') steps.push_back({Step::align, {1, true, true}});
-    if (c == 'b') steps.push_back({Step::align, {1, true, true, true}});
-    if (c == 'R') steps.push_back({Step::reweigh});
-    if (c == 'r') steps.push_back({Step::refine});
-  }
+  const Step rigid{Step::align, {.blur = true}}, more_rigid{Step::align, {.blur = true}, true};
+  const Step flexible{Step::align, {.field = true, .warp = true}};
+  std::vector<Step> steps{{Step::average},
+                          {Step::align, {.pool = 4}},
+                          {Step::align, {.pool = 2}},
+                          rigid,
+                          more_rigid,
+                          more_rigid,
+                          more_rigid,
+                          flexible,
+                          {Step::align, {.field = true, .warp = true, .blur = true}},
+                          {Step::reweigh}};
+  steps.insert(steps.end(), 11, {Step::refine, {}, true});
   return steps;
+}
+
+/// Whether a bilinear read inside a chart can reach the texel.
+bool touches_chart(const atlas::TexelMap& map, std::int64_t texel) {
+  for (const int dy : {0, -1, 1}) {
+    for (const int dx : {0, -1, 1}) {
+      const std::int64_t other = texel + dy * map.width + dx;
+      if (other >= 0 && other < std::ssize(map.inside) && map.inside[other]) return true;
+    }
+  }
+  return false;
 }
 
 std::vector<scene::Image> split_pages(const FitState& state, const std::vector<float>& rgb,
@@ -57,6 +73,7 @@ struct Optimizer::State : FitState {
 
   std::vector<Step> schedule = make_schedule();
   int steps_done = 0;
+  bool views_changed = false;
 
   int checked_index(int photo) const {
     if (photo < 0 || photo >= std::ssize(photos)) {
@@ -69,8 +86,8 @@ struct Optimizer::State : FitState {
   /// From the first alignment, unless there is no texture yet.
   void restart() {
     steps_done = std::min(steps_done, 1);
-    triangle_seen.resize_cleared(context, mesh.triangle_count());
-    for (FittedPhoto& photo : photos) photo.samples_are_stale = true;
+    schedule = make_schedule();
+    views_changed = true;  // Acted on by the next step, so that model() stays whole until then.
   }
 };
 
@@ -82,12 +99,18 @@ Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
 double Optimizer::step() {
-  const Step next = done() ? Step{Step::refine} : state_->schedule[state_->steps_done];
-  if (next.kind == Step::average) state_->average();
-  if (next.kind == Step::align) state_->align(next.parts);
-  if (next.kind == Step::reweigh) state_->reweigh();
-  if (next.kind == Step::reweigh || next.kind == Step::refine) state_->refine();
+  std::vector<Step>& schedule = state_->schedule;
+  const Step step = done() ? Step{Step::refine} : schedule[state_->steps_done];
+  if (std::exchange(state_->views_changed, false)) state_->forget_views();
+  bool settled = false;
+  if (step.kind == Step::average) state_->average();
+  if (step.kind == Step::align) settled = state_->align(step.parts);
+  if (step.kind == Step::reweigh) state_->reweigh();
+  if (step.kind == Step::reweigh || step.kind == Step::refine) settled = state_->refine();
   ++state_->steps_done;
+  while (settled && !done() && schedule[state_->steps_done].optional) {
+    schedule.erase(schedule.begin() + state_->steps_done);
+  }
   return state_->loss;
 }
 
@@ -105,6 +128,7 @@ double Optimizer::progress() const {
 void Optimizer::reset() {
   state_->reset();
   state_->steps_done = 0;
+  state_->restart();
 }
 
 void Optimizer::set_photo_model(const PhotoModel& model) {
@@ -132,7 +156,9 @@ std::vector<float> Optimizer::coverage() const {
   const std::vector<std::uint8_t> triangle_seen = state_->triangle_seen.download(state_->context);
   for (std::size_t i = 0; i < pixels.size(); ++i) {
     const int triangle = state_->texels.triangle[i];
-    if (triangle < 0 || !triangle_seen[triangle]) pixels[i] = 0;
+    if (triangle < 0 || !triangle_seen[triangle] ||
+        (pixels[i] > 0 && !touches_chart(state_->texels, i)))
+      pixels[i] = 0;
   }
   return pixels;
 }
@@ -142,8 +168,7 @@ scene::Model Optimizer::model(scene::SampleType type) const {
   for (float& value : rgb) value = std::max(value, 0.0f);
   const std::vector<float> pixels = coverage();
   std::vector<std::uint8_t> seen(pixels.size());
-  const float least = knob("SEEN", 0);
-  std::ranges::transform(pixels, seen.begin(), [&](float count) { return count > least; });
+  std::ranges::transform(pixels, seen.begin(), [](float count) { return count > 0; });
   atlas::fill(state_->context, mesh(), state_->texels, rgb, seen);
   return {mesh(), split_pages(*state_, rgb, type)};
 }

@@ -7,9 +7,11 @@
 
 namespace mipgrad::fit {
 
+inline constexpr float kDarkOffset = 0.002f;
+
 /// Within a quarter of sRGB's slope from black to white, at the cost of one square root.
 MIPGRAD_INLINE float perceptual(float linear) {
-  return math::quick_sqrt(math::max(linear, 0.0f) + 0.002f);
+  return math::quick_sqrt(math::max(linear, 0.0f) + kDarkOffset);
 }
 
 MIPGRAD_INLINE float mean_of(glm::vec3 colour) {

@@ -7,10 +7,19 @@
 #include <array>
 #include <glm/gtc/quaternion.hpp>
 
-#include "knob.h"
-
 namespace mipgrad::fit {
 namespace {
+
+/// Cells along a photo's longer side.
+constexpr float kFieldCells = 8, kWarpCells = 24;
+/// The field's priors, as shares of a typical control point's data.
+constexpr float kFieldToZero = 0.02f, kFieldSmoothness = 0.1f;
+/// The warp's, per pixel squared, in units of one photo pixel's variance.
+constexpr float kWarpToZero = 20, kWarpSmoothness = 100;
+
+float spacing_for(PixelGrid grid, float cells) {
+  return std::max(std::max(grid.width, grid.height) / cells, 4.0f * kTile);
+}
 
 /// Floats, channels last, as the operators take them.
 template <class Value>
@@ -57,76 +66,13 @@ void solve_smooth(ControlGrid<glm::vec<N, float>>& grid, const std::vector<Quadr
   }
 }
 
-using Vector6 = std::array<double, 6>;
-using Matrix6 = std::array<Vector6, 6>;
-
-/// Gaussian elimination. The matrix is positive definite, so it needs no pivoting.
-Vector6 solve(Matrix6 matrix, Vector6 right) {
-  for (int pivot = 0; pivot < 6; ++pivot) {
-    for (int row = 0; row < 6; ++row) {
-      if (row == pivot) continue;
-      const double factor = matrix[row][pivot] / matrix[pivot][pivot];
-      for (int k = 0; k < 6; ++k) matrix[row][k] -= factor * matrix[pivot][k];
-      right[row] -= factor * right[pivot];
-    }
-  }
-  for (int k = 0; k < 6; ++k) right[k] /= matrix[k][k];
-  return right;
-}
-
-glm::vec2 tile_centre(PixelGrid grid, int tile) {
-  return (glm::vec2(tile % grid.tile_columns(), tile / grid.tile_columns()) + 0.5f) * float{kTile};
-}
-
-/// How far a tile's view of the surface moves, in pixels, per unit of each turn and each shift.
-using PoseFlow = std::array<glm::vec2, 6>;
-
-PoseFlow pose_flow(const RayGrid& rays, const PixelSamples::Tile& tile) {
-  const glm::vec2 centre = tile_centre(rays.grid, tile.index);
-  const Ray ray = rays.at(centre.x, centre.y);
-  // Takes a change of the ray to pixels across, pixels down, and a change of length.
-  const glm::mat3 to_pixels = glm::inverse(glm::mat3(ray.per_x, ray.per_y, ray.direction));
-  PoseFlow flow{};
-  if (!std::isfinite(to_pixels[0][0])) return flow;
-  for (int axis = 0; axis < 3; ++axis) {
-    const glm::vec3 unit = glm::mat3(1)[axis];
-    flow[axis] = to_pixels * -glm::cross(unit, ray.direction);
-    flow[3 + axis] = to_pixels * unit * (-tile.closeness * glm::length(ray.direction));
-  }
-  return flow;
-}
-
-Vector6 pose_step(const std::vector<PoseFlow>& flows, const std::vector<Quadratic<2>>& terms,
-                  const Vector6& so_far, float noise) {
-  Matrix6 curvature{};
-  Vector6 downhill{}, reach{};
-  for (std::size_t t = 0; t < terms.size(); ++t) {
-    for (int i = 0; i < 6; ++i) {
-      const glm::vec2 pushed = terms[t].curvature * flows[t][i];
-      for (int j = 0; j < 6; ++j) curvature[i][j] += glm::dot(pushed, flows[t][j]);
-      downhill[i] += glm::dot(terms[t].downhill, flows[t][i]);
-      reach[i] += glm::dot(flows[t][i], flows[t][i]) / terms.size();
-    }
-  }
-  for (int i = 0; i < 6; ++i) {
-    // The first part holds a camera that sees no detail. The second makes a turn the explanation
-    // where a shift would look much the same.
-    const double hold = 100.0 * noise * noise * reach[i] +
-                        (i < 3 ? knob("HOLDR", 0) : knob("HOLDT", 0.05)) * curvature[i][i] + 1e-30;
-    curvature[i][i] += hold;
-    downhill[i] -= hold * so_far[i];
-  }
-  return solve(curvature, downhill);
-}
-
 }  // namespace
 
 PhotoFit::PhotoFit(const scene::Photo& photo)
     : given(camera_of(photo)),
       grid{photo.lens.width, photo.lens.height},
-      log_field(grid,
-                std::max(std::max(grid.width, grid.height) / knob("FIELD", 12), 4.0f * kTile)),
-      warp(grid, std::max(std::max(grid.width, grid.height) / knob("WARP", 24), 4.0f * kTile)) {}
+      log_field(grid, spacing_for(grid, kFieldCells)),
+      warp(grid, spacing_for(grid, kWarpCells)) {}
 
 Camera PhotoFit::camera() const {
   const double angle = glm::length(turn);
@@ -149,15 +95,13 @@ void PhotoFit::restrict_to(const PhotoModel& model) {
   if (!model.blur) blur2 = 1;
 }
 
-void PhotoFit::update_gains(const Tiles& tiles, const std::vector<TileErrors>& errors,
-                            const PhotoModel& model) {
-  // Ratios of sums, unlike a regression, are not lowered by blur or misalignment.
+void PhotoFit::update_gains(const Measurement& measured, const PhotoModel& model) {
+  const auto& [camera, rays, tiles, errors, motions] = measured;
   std::vector<Quadratic<3>> by_tile(grid.tiles()), terms(log_field.values.size());
   for (std::size_t t = 0; t < tiles.size(); ++t) {
-    const glm::vec3 mean =
-        (errors[t].photo + glm::max(errors[t].render, 0.0f)) / 2.0f + 0.002f * errors[t].weight;
+    const glm::vec3 mean = errors[t].brightness;
     for (int c = 0; c < 3; ++c) by_tile[tiles[t].index].curvature[c][c] = mean[c];
-    by_tile[tiles[t].index].downhill = errors[t].photo - errors[t].render;
+    by_tile[tiles[t].index].downhill = errors[t].excess;
   }
   interpolate_backward(Context::cpu(1), planes_of(by_tile, grid.tile_rows(), grid.tile_columns()),
                        planes_of(terms, log_field.rows, log_field.columns),
@@ -169,17 +113,20 @@ void PhotoFit::update_gains(const Tiles& tiles, const std::vector<TileErrors>& e
   }
   if (!glm::all(glm::greaterThan(total, glm::vec3(1e-12f)))) return;
   // The gain takes what it can, the field's mean included, and the field takes the rest.
-  const glm::vec3 step = model.gain ? wanted / total : glm::vec3(0);
+  const glm::vec3 step = model.gain ? glm::clamp(wanted / total, -2.0f, 2.0f) : glm::vec3(0);
   log_gain += step;
   if (!model.gain_field) return;
   for (Quadratic<3>& term : terms) term.downhill -= term.curvature * step;
   const float typical = (total.x + total.y + total.z) / (3 * terms.size());
-  solve_smooth(log_field, terms, knob("FZERO", 0.02) * typical, knob("FSMOOTH", 0.1) * typical);
+  solve_smooth(log_field, terms, kFieldToZero * typical, kFieldSmoothness * typical);
 }
 
-float PhotoFit::update_motion(const Tiles& tiles, const std::vector<TileMotion>& motions,
-                              const RayGrid& rays, float noise, bool pose, bool with_warp) {
-  if (tiles.empty()) return 0;
+PoseSystem PhotoFit::pose_system(const Measurement& measured, float noise) const {
+  return {measured, {turn.x, turn.y, turn.z, shift.x, shift.y, shift.z}, noise};
+}
+
+float PhotoFit::update_motion(const Measurement& measured, float noise, bool pose, bool with_warp) {
+  const auto& [camera, rays, tiles, errors, motions] = measured;
   const Context host = Context::cpu(1);
   const std::int64_t count = std::ssize(tiles);
   const GridSampleOptions lookup{.wrap = Wrap::border, .align_corners = true};
@@ -187,8 +134,8 @@ float PhotoFit::update_motion(const Tiles& tiles, const std::vector<TileMotion>&
   std::vector<Quadratic<2>> by_tile(count);
   for (std::int64_t t = 0; t < count; ++t) {
     const TileMotion& m = motions[t];
-    places[t] = to_control_space(tile_centre(grid, tiles[t].index), grid);
-    by_tile[t] = {{m.xx, m.xy, m.xy, m.yy}, knob("OVER", 1.3) * glm::vec2{m.x, m.y}};
+    places[t] = to_control_space(grid.tile_centre(tiles[t].index), grid);
+    by_tile[t] = {m.curvature, m.downhill};
   }
   const View place_view(places.data(), DType::float32, {1, 1, count, 2});
   const View controls = planes_of(warp.values, warp.rows, warp.columns);
@@ -196,14 +143,14 @@ float PhotoFit::update_motion(const Tiles& tiles, const std::vector<TileMotion>&
 
   if (pose) {
     // The pose takes what it can, the warp's rigid part included, and the warp takes the rest.
-    std::vector<PoseFlow> flows(count);
-    std::vector<Quadratic<2>> unwarped = by_tile;
-    for (std::int64_t t = 0; t < count; ++t) {
-      flows[t] = pose_flow(rays, tiles[t]);
-      if (with_warp) unwarped[t].downhill += by_tile[t].curvature * before[t];
+    const PoseSystem system = pose_system(measured, noise);
+    const std::vector<PoseFlow>& flows = system.flows();
+    PoseVector extra{};
+    for (std::int64_t t = 0; t < count && with_warp; ++t) {
+      for (int i = 0; i < 6; ++i)
+        extra[i] += glm::dot(by_tile[t].curvature * before[t], flows[t][i]);
     }
-    const Vector6 step =
-        pose_step(flows, unwarped, {turn.x, turn.y, turn.z, shift.x, shift.y, shift.z}, noise);
+    const PoseVector step = system.solve(extra);
     turn += glm::dvec3(step[0], step[1], step[2]);
     shift += glm::dvec3(step[3], step[4], step[5]);
     for (std::int64_t t = 0; t < count; ++t) {
@@ -216,8 +163,7 @@ float PhotoFit::update_motion(const Tiles& tiles, const std::vector<TileMotion>&
     const View sums = planes_of(terms, warp.rows, warp.columns);
     grid_sample_backward(host, sums, place_view, planes_of(by_tile, 1, count), {.input = sums},
                          lookup);
-    solve_smooth(warp, terms, knob("WZERO", 20) * noise * noise,
-                 knob("WSMOOTH", 100) * noise * noise);
+    solve_smooth(warp, terms, kWarpToZero * noise * noise, kWarpSmoothness * noise * noise);
   }
   grid_sample(host, controls, place_view, planes_of(after, 1, count), lookup);
   double warp2 = 0, moved2 = 0;
@@ -233,8 +179,8 @@ float PhotoFit::update_motion(const Tiles& tiles, const std::vector<TileMotion>&
 void PhotoFit::update_blur(const std::vector<TileMotion>& motions) {
   double curvature = 1e-4, downhill = 0;
   for (const TileMotion& motion : motions) {
-    curvature += motion.blur_blur;
-    downhill += motion.blur;
+    curvature += motion.blur_curvature;
+    downhill += motion.blur_downhill;
   }
   // Blurs add in their squares, so a render is nearly linear in blur2.
   blur2 *= 1 + static_cast<float>(2 * std::clamp(downhill / curvature, -2.0, 4.0));

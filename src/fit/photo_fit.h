@@ -3,11 +3,9 @@
 
 #include <mipgrad/fit/optimizer.h>
 
-#include "comparison.h"
+#include "pose_system.h"
 
 namespace mipgrad::fit {
-
-using Tiles = std::vector<PixelSamples::Tile>;
 
 struct PhotoFit {
   explicit PhotoFit(const scene::Photo& photo);
@@ -28,12 +26,11 @@ struct PhotoFit {
   /// Forgets the parts that are switched off.
   void restrict_to(const PhotoModel& model);
 
-  void update_gains(const Tiles& tiles, const std::vector<TileErrors>& errors,
-                    const PhotoModel& model);
+  void update_gains(const Measurement& measured, const PhotoModel& model);
+  PoseSystem pose_system(const Measurement& measured, float noise) const;
   /// `noise` is the typical error, which sets the prior's strength. Returns how far the pixels
   /// moved.
-  float update_motion(const Tiles& tiles, const std::vector<TileMotion>& motions,
-                      const RayGrid& rays, float noise, bool pose, bool with_warp);
+  float update_motion(const Measurement& measured, float noise, bool pose, bool with_warp);
   /// May leave blur2 below 1: the caller shifts all photos' together.
   void update_blur(const std::vector<TileMotion>& motions);
 };

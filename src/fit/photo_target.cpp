@@ -33,12 +33,12 @@ void convert(const scene::PhotoPixels& photo, PixelGrid grid, std::vector<Target
         const auto narrow = [](float value) {
           return math::to_half(math::clamp(value, 0.0f, kLargestHalf));
         };
-        pixel = {narrow(rgb[0]), narrow(rgb[1]), narrow(rgb[2]), 0, false};
+        pixel = {narrow(rgb[0]), narrow(rgb[1]), narrow(rgb[2]), 0, 0};
       } else {
         const std::vector<Half>& linear = linear_table<Sample>();
-        pixel = {
-            linear[rgb[0]], linear[rgb[1]], linear[rgb[2]], 0,
-            std::max({rgb[0], rgb[1], rgb[2]}) > kClipped * std::numeric_limits<Sample>::max()};
+        pixel = {linear[rgb[0]], linear[rgb[1]], linear[rgb[2]], 0, 0};
+        for (int c = 0; c < 3; ++c)
+          pixel.clipped |= (rgb[c] > kClipped * std::numeric_limits<Sample>::max()) << c;
       }
       pixel.valid = (photo.valid.empty() || photo.valid[i] != 0) &&
                     (photo.alpha.empty() || photo.alpha[i] >= kOpaque);

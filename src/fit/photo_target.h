@@ -12,7 +12,7 @@ namespace mipgrad::fit {
 struct alignas(8) TargetPixel {
   Half red, green, blue;  ///< Linear. 16 bits hold any photo's precision at half the memory.
   std::uint8_t valid;     ///< 0 where a mask, alpha or a black margin rules the pixel out.
-  std::uint8_t clipped;
+  std::uint8_t clipped;   ///< One bit a channel.
 
   MIPGRAD_INLINE glm::vec3 colour() const {
     return {math::widen(red), math::widen(green), math::widen(blue)};

@@ -26,6 +26,10 @@ struct PixelGrid {
   MIPGRAD_INLINE int cell_columns() const { return pitch() / kCell; }
   MIPGRAD_INLINE int cell_rows() const { return padded_height() / kCell; }
 
+  MIPGRAD_INLINE glm::vec2 tile_centre(int tile) const {
+    return (glm::vec2(tile % tile_columns(), tile / tile_columns()) + 0.5f) * float{kTile};
+  }
+
   /// The offset in a padded image of a tile's first pixel, and of its k-th from there.
   MIPGRAD_INLINE int tile_origin(int tile) const {
     return tile / tile_columns() * kTile * pitch() + tile % tile_columns() * kTile;

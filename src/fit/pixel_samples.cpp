@@ -12,6 +12,7 @@ MIPGRAD_INLINE bool is_split(const TracedPixel& pixel) {
 struct TileCount {
   int wanted, split;
   float closeness;
+  glm::vec3 normal;
 };
 
 struct CountTiles {
@@ -26,7 +27,11 @@ struct CountTiles {
       const TracedPixel& pixel = first[image.grid().within_tile(k)];
       count.wanted += pixel.weight > 0;
       count.split += is_split(pixel);
-      count.closeness += pixel.weight > 0 ? pixel.closeness : 0;
+      if (pixel.weight == 0) continue;
+      count.closeness += pixel.closeness;
+      const int triangle = image.quarters[4 * (&pixel - image.pixels)];
+      if (triangle != kNoTriangle && k % 3 == 0)
+        count.normal += glm::normalize(image.surface.triangles[triangle].plane);
     }
     counts[tile] = count;
   }
@@ -117,8 +122,8 @@ void PixelSamples::collect(const Context& context, const TracedImage& image, flo
   int splits = 0;
   for (int tile = 0; tile < grid_.tiles(); ++tile) {
     if (counts[tile].wanted == 0) continue;
-    tiles_.push_back(
-        {tile, grid_.tile_origin(tile), splits, counts[tile].closeness / counts[tile].wanted});
+    tiles_.push_back({tile, grid_.tile_origin(tile), splits,
+                      counts[tile].closeness / counts[tile].wanted, counts[tile].normal});
     splits += counts[tile].split;
   }
   device_tiles_.assign(context, tiles_);

@@ -7,7 +7,7 @@
 
 namespace mipgrad::fit {
 
-inline constexpr SampleOptions kPixelFilter{.footprint = Footprint::box, .max_anisotropy = 8};
+inline constexpr SampleOptions kPixelFilter{.footprint = Footprint::box, .max_anisotropy = 16};
 
 /// Only tiles that hold a wanted pixel are kept, kTilePixels after each other. Most pixels are one
 /// `box` sample. One that spans a seam, a fold or an outline is split: its own sample is NaN, and
@@ -39,7 +39,8 @@ class PixelSamples {
     int index;
     int origin;  ///< Its offset in a padded image.
     int first_split;
-    float closeness;  ///< Mean 1 / distance.
+    float closeness;   ///< Mean 1 / distance.
+    glm::vec3 normal;  ///< In camera space, of any length.
   };
   const std::vector<Tile>& tiles() const { return tiles_; }
   const Tile* device_tiles() const { return device_tiles_.data(); }

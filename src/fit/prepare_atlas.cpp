@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "knob.h"
 #include "runtime/parallel.h"
 #include "visibility.h"
 
@@ -113,7 +112,6 @@ AtlasSummary prepare_atlas(const Context& context, scene::Mesh& mesh, const scen
                 ": no camera sees the mesh: the mesh and the cameras are in different frames");
   }
   if (summary.unwrapped) {
-    for (float& value : density) value *= knob("DENSITY", 1);
     atlas::Unwrapped result =
         atlas::unwrap(context, mesh, density, {options.size, kLargestChosenSize});
     mesh = std::move(result.mesh);

@@ -21,8 +21,12 @@ std::optional<glm::dvec2> score_photo(const Context& context, const std::vector<
   const std::vector<float> linear = scene::to_linear_rgb(context, pixels.rgb);
   if (linear.size() != 3 * render.size())
     throw Error(photo.path.string() + ": its size is not its camera's");
+  // Four points can miss an outline that clips a pixel, so its neighbours must be covered too.
   const auto counts = [&](std::size_t i) {
-    return render[i].w > 0.999f && (pixels.valid.empty() || pixels.valid[i] != 0);
+    const auto covered = [&](std::size_t k) { return k >= render.size() || render[k].w > 0.999f; };
+    const std::size_t row = photo.lens.width;
+    return covered(i) && covered(i - 1) && covered(i + 1) && covered(i - row) && covered(i + row) &&
+           (pixels.valid.empty() || pixels.valid[i] != 0);
   };
   const auto seen = [&](std::size_t i) {
     return glm::vec3(linear[3 * i], linear[3 * i + 1], linear[3 * i + 2]);

@@ -1,6 +1,7 @@
 #include "texture_solver.h"
 
-#include "knob.h"
+#include <mipgrad/math/lookup.h>
+
 #include "perceptual.h"
 #include "runtime/for_each.h"
 
@@ -11,6 +12,7 @@ constexpr float kGrey = 0.18f;
 /// The compliance of a texel that no pixel touches: nothing is tied to it.
 constexpr float kDetached = 1e25f;
 constexpr float kLeastWeight = 1e-12f;
+constexpr float kSeamStiffness = 2;
 constexpr SampleOptions kSeamFilter{};
 
 glm::vec4* texels_of(const Pyramid& pyramid) { return pyramid[0].as<glm::vec4>(); }
@@ -64,7 +66,6 @@ struct PullSeams {
   const float* compliance;
   float sign;
   glm::vec4* values;
-  float kSeamStiffness;
 
   MIPGRAD_INLINE void operator()(std::int64_t pair) const {
     const float stiffness = 2 * kSeamStiffness / (compliance[2 * pair] + compliance[2 * pair + 1]);
@@ -97,9 +98,40 @@ struct StartResidual {
 struct Relax {
   const glm::vec4* direction;
   glm::vec4* texture;
-  float over;
+  float step;
 
-  MIPGRAD_INLINE void operator()(std::int64_t i) const { texture[i] += over * direction[i]; }
+  MIPGRAD_INLINE void operator()(std::int64_t i) const { texture[i] += step * direction[i]; }
+};
+
+struct Premultiply {
+  const glm::vec4* texture;
+  const float* coverage;
+  glm::vec4* result;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    result[i] = coverage[i] > 0 ? texture[i] : glm::vec4(0);
+  }
+};
+
+/// Takes the finest level of the premultiplied pyramid that has any colour at the texel.
+struct TakeFromCoarser {
+  math::PyramidView<const float> known;
+  const float* coverage;
+  glm::vec4* texture;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    if (coverage[i] > 0) return;
+    const int x = static_cast<int>(i) % known.levels[0].width,
+              y = static_cast<int>(i) / known.levels[0].width;
+    for (int k = 1; k <= known.scale.last_level; ++k) {
+      const math::Level<const float>& level = known.levels[k];
+      const float* sum =
+          level.texel(math::min(x >> k, level.width - 1), math::min(y >> k, level.height - 1));
+      if (sum[3] == 0) continue;
+      texture[i] = {glm::vec3(sum[0], sum[1], sum[2]) / sum[3], 1};
+      return;
+    }
+  }
 };
 
 /// Completes the normal matrix's product with the direction, and returns the curvature along it.
@@ -212,7 +244,7 @@ void TextureSolver::add_seams(const View& values, float sign) {
   const View at_seams = seam_values_.floats({1, seam_uvs_.size(), 4});
   sample(context_, values, seam_points(), at_seams, kSeamFilter);
   for_each(context_, seam_uvs_.size() / 2,
-           PullSeams{seam_compliance_.data(), sign, seam_values_.data(), knob("SEAM", 2)});
+           PullSeams{seam_compliance_.data(), sign, seam_values_.data()});
   sample_backward(context_, values, seam_points(), at_seams,
                   {.levels = sums_.levels().first(1), .write = Write::accumulate}, kSeamFilter);
 }
@@ -238,8 +270,18 @@ void TextureSolver::linearize(float smoothness, const AddResiduals& add_residual
                                     coverage_.data(), residual_.data(), texels_of(direction_)});
 }
 
-void TextureSolver::relax() {
-  for_each(context_, charts_.size(), Relax{texels_of(direction_), texels_of(texture_), 1});
+void TextureSolver::relax(float step) {
+  for_each(context_, charts_.size(), Relax{texels_of(direction_), texels_of(texture_), step});
+  texture_.rebuild(context_);
+}
+
+void TextureSolver::extend() {
+  for_each(context_, charts_.size(),
+           Premultiply{texels_of(texture_), coverage_.data(), texels_of(sums_)});
+  sums_.rebuild(context_);
+  for_each(context_, charts_.size(),
+           TakeFromCoarser{math::pyramid_view<const float>(sums_), coverage_.data(),
+                           texels_of(texture_)});
   texture_.rebuild(context_);
 }
 

@@ -32,8 +32,11 @@ class TextureSolver {
   /// Starts a new problem. `smoothness` weighs the squared perceptual difference of two
   /// neighbouring texels against that of one pixel.
   void linearize(float smoothness, const AddResiduals& add_residuals);
-  /// Solves it roughly. Call linearize() again before anything else.
-  void relax();
+  /// Solves it roughly, with a `step` below 2. Call linearize() again before anything else.
+  void relax(float step = 1);
+  /// Gives each texel that no pixel touches the colour of those nearby, so that coarse levels, and
+  /// photos that move onto it, find something plausible there.
+  void extend();
   /// One conjugate-gradient step. Returns how much the weighted squared error fell.
   double refine(const AddProducts& add_products);
 

@@ -76,6 +76,7 @@ class Optimizer {
   /// Steps past the schedule's end go on refining the texture.
   double step();
   int steps_done() const;
+  /// Falls when a part of the fit settles early.
   int steps_planned() const;
   bool done() const { return steps_done() >= steps_planned(); }
   /// The share of the planned work that is done, 0 to 1. Steps differ in cost.
