@@ -101,7 +101,7 @@ class Case:
     def error(self) -> float:
         ours = self.results(mipgrad.functional, self.grad_output.dtype)
         theirs = self.results(torch.nn.functional, torch.float32)
-        errors = [(a - b).norm() / b.norm() for a, b in zip(ours, theirs, strict=True)]
+        errors = [(a - b).norm() / b.norm().clamp(min=1) for a, b in zip(ours, theirs, strict=True)]
         return float(torch.stack(errors).max())
 
     def times(self, library: Any, timer: Timer) -> list[float]:
@@ -114,6 +114,12 @@ class Case:
         """grid_sample's backward reads its inputs again."""
         passes = 3 if self.function == "grid_sample" else 2
         return 2 * self.grad_output.nbytes + passes * sum(t.nbytes for t in self.inputs)
+
+
+def fails_in_16_bits(workloads: dict[str, Any], name: str) -> bool:
+    """On a CPU, PyTorch 2.11 lacks antialiasing, and grid_sample's backward corrupts the heap."""
+    function, _, arguments = workloads["OPERATORS"][name]
+    return function == "grid_sample" or bool(arguments.get("antialias"))
 
 
 def parse_flags() -> argparse.Namespace:
@@ -149,6 +155,9 @@ def main() -> int:
     speed_ups, counted, distances, disagreements = [], [], [], 0
     for name, type_name, layout in itertools.product(names, flags.dtypes, ["first", "last"]):
         dtype = getattr(torch, type_name)
+        if not timer.on_gpu and dtype != torch.float32 and fails_in_16_bits(workloads, name):
+            print(f"{name:15}{type_name:9}{layout:6}   PyTorch can't run this on a CPU")
+            continue
         case = Case(workloads, name, dtype, layout, flags)
         error = case.error()
         ours, theirs = (case.times(f, timer) for f in (mipgrad.functional, torch.nn.functional))

@@ -71,8 +71,12 @@ bool has_exact_positions(const math::AxisRule& rule) {
 
 int AxisGather::sources_for(int count) const {
   if (transposed && rule.ratio == 0) return sources();
-  const double bound = transposed ? math::floor((count - 1 + rule.reach()) / rule.ratio) + 2
-                                  : math::ceil((count - 1) * rule.ratio) + rule.reach() + 1;
+  const double readers = (count - 1 + rule.reach()) / rule.ratio;
+  const double inputs = math::ceil((count - 1) * rule.ratio) + rule.reach();
+  double bound = transposed ? math::floor(readers) + 2 : inputs + 1;
+  if (has_exact_positions(rule) && rule.kind != math::AxisRule::Kind::area) {
+    bound = transposed ? math::ceil(readers) : inputs;
+  }
   return static_cast<int>(std::min<double>(bound, sources()));
 }
 

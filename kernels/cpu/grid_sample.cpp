@@ -47,12 +47,14 @@ class Texels {
   Texels(const ConstView& input, const GridStencils<Real>& stencils)
       : input_(input), stencils_(stencils) {}
 
-  /// One tap of every point, in one channel. Texels outside are 0.
+  /// One tap of every point, in one channel. Texels outside are 0. Taps are to be taken in order.
   HWY_NOINLINE const Real* across_points(const Voxel& at, int tap) {
     const std::int64_t* const offsets = stencils_.offset[tap];
     const int count = stencils_.count;
+    if (stencils_.paired && tap % 2 == 1) return values_ + kRun;
     with_storage_for<Real>(input_.dtype, [&]<class T>(T) HWY_ATTR {
       const T* const plane = input_.as<T>() + origin(at);
+      if (stencils_.paired) return fetch_pairs(plane, offsets, count);
       const auto fetch = [&](T* HWY_RESTRICT to) HWY_ATTR {
         if (stencils_.complete) {
           MIPGRAD_UNROLL
@@ -82,13 +84,34 @@ class Texels {
   }
 
  private:
+  /// Two taps for the loads of one.
+  template <class T>
+  HWY_INLINE void fetch_pairs(const T* plane, const std::int64_t* offsets, int count) {
+    T pairs[2 * kRun];
+    MIPGRAD_UNROLL
+    for (int p = 0; p < count; ++p) std::memcpy(pairs + 2 * p, plane + offsets[p], 2 * sizeof(T));
+    const auto deal = [&](const Real* wide) HWY_ATTR {
+      for (int p = 0; p < count; ++p) {
+        values_[p] = wide[2 * p];
+        values_[kRun + p] = wide[2 * p + 1];
+      }
+    };
+    if constexpr (std::is_same_v<T, Real>) {
+      deal(pairs);
+    } else {
+      Real wide[2 * kRun];
+      widen_run(pairs, 2 * count, wide);
+      deal(wide);
+    }
+  }
+
   std::int64_t origin(const Voxel& at) const {
     return at.n * input_.strides[kBatch] + at.c * input_.strides[kChannel];
   }
 
   const ConstView input_;
   const GridStencils<Real>& stencils_;
-  Real values_[std::max(kRun, kChannelBlock)];
+  Real values_[std::max(2 * kRun, kChannelBlock)];
 };
 
 /// Calls body(stencils, texels, first point) for each run of points, on all threads.
@@ -229,9 +252,13 @@ void scatter_run(const GridStencils<Real>& stencils, const Voxel& first,
       Real shares[kRun];
       for (int p = 0; p < count; ++p) shares[p] = stencils.weight[tap][p] * gradient[p];
       const std::int64_t* const offsets = stencils.offset[tap];
-      MIPGRAD_UNROLL
-      for (int p = 0; p < count; ++p) {
-        if (offsets[p] != kNoTexel) plane[offsets[p]] += shares[p];
+      if (stencils.complete) {
+        scatter_add(shares, count, [=](std::int64_t p) { return plane + offsets[p]; });
+      } else {
+        Real spare = 0;
+        scatter_add(shares, count, [&](std::int64_t p) {
+          return offsets[p] == kNoTexel ? &spare : plane + offsets[p];
+        });
       }
     }
   }

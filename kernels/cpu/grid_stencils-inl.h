@@ -29,6 +29,7 @@ class GridStencils {
   const int dimensions, width, taps;
   int count = 0;         ///< Points in this run.
   bool complete = true;  ///< No offset is kNoTexel.
+  bool paired = false;   ///< Moreover, each odd tap is the element after the tap before.
   alignas(64) std::int64_t offset[kMaxTaps][kRun];
   alignas(64) Real weight[kMaxTaps][kRun];
 
@@ -93,11 +94,12 @@ class GridStencils {
     math::Axis axis;
     std::int64_t stride;
     math::Window kept;
+    int edges;  ///< Points on which the wrap rule has a say.
 
     template <int Width>
     HWY_NOINLINE void locate(const Real* HWY_RESTRICT coordinates, int points) {
       const math::Axis along = axis;
-      int edges = 0;
+      int outer = 0;
       for (int p = 0; p < points; ++p) {
         const Real x = math::grid_position(coordinates[p], along);
         const bool interior = math::is_interior<Width>(x, along.size);
@@ -108,8 +110,9 @@ class GridStencils {
           weight[k][p] = filter.weight[k];
           slope[k][p] = filter.slope[k];
         }
-        edges += !interior;
+        outer += !interior;
       }
+      edges = outer;
       for (int p = 0; edges > 0 && p < points; ++p) {
         const Real x = math::grid_position(coordinates[p], along);
         if (math::is_interior<Width>(x, along.size)) continue;
@@ -155,6 +158,7 @@ class GridStencils {
       if (found == 0) std::fill_n(run.offset[0], 4 * kRun, 0);
       complete &= found == width * count;
     }
+    paired = complete && width > 1 && axes_[0].stride == 1 && axes_[0].edges == 0;
     for (int tap = 0; tap < taps; ++tap) combine_axes(tap);
     return true;
   }

@@ -183,16 +183,19 @@ void scatter_band(const MaxPooling& pool, const ConstView& grad_output,
     const Real* gradients = source.load(at, loaded);
     const std::int64_t* winners = indices.at(at);
     // Winners outside the band go to a spare pixel after it, since a branch would be a guess.
-    const auto add = [&](int x, int c, int count) HWY_ATTR {
-      const std::uint64_t pixel = std::min(winners[x * pixel_stride + c * step] - origin, area);
-      sums[pixel * count + c] += gradients[std::int64_t{x} * count + c];
+    const auto place = [=](std::int64_t winner, int c, int count) {
+      return sums + std::min(winner - origin, area) * count + c;
     };
     if (channels == 1) {
-      for (int x = 0; x < pixels; ++x) add(x, 0, 1);
+      scatter_add(gradients, pixels,
+                  [=](std::int64_t x) { return place(winners[x * pixel_stride], 0, 1); });
     } else {
-      for (int x = 0; x < pixels; ++x) {
-        for (int c = 0; c < channels; ++c) add(x, c, channels);
-      }
+      int c = 0;
+      scatter_add(gradients, source.size(), [&](std::int64_t) {
+        Real* const sum = place(winners[c * step], c, channels);
+        if (++c == channels) c = 0, winners += pixel_stride;
+        return sum;
+      });
     }
   }
 }

@@ -26,26 +26,34 @@ constexpr int kTileRows = 64;
 constexpr int kTileColumns = 2048;
 
 /// Filters pixels of `length` values, a multiple of Block. `from` starts at the first source.
-template <int Block, class Real>
-void filter_pixels(const WeightTable<Real>& table, Window targets, std::int64_t length,
+/// Windows of `Taps` sources are unrolled.
+template <int Block, int Taps, class Real>
+void filter_pixels(const WeightTable<Real> table, Window targets, std::int64_t length,
                    const Real* HWY_RESTRICT from, Real* HWY_RESTRICT to) {
   const hn::CappedTag<Real, (Block & -Block)> d;
   constexpr int kLanes = static_cast<int>(hn::MaxLanes(decltype(d)())), kVectors = Block / kLanes;
   const int origin = table.windows[targets.first].first;
-  for (int x = targets.first; x < targets.end; ++x) {
-    const Window window = table.windows[x];
-    const Real* weights = table.weights_of(x);
-    for (std::int64_t block = 0; block < length; block += Block, to += Block) {
-      hn::Vec<decltype(d)> sums[kVectors];
-      for (int v = 0; v < kVectors; ++v) sums[v] = hn::Zero(d);
-      const Real* pixel = from + (window.first - origin) * length + block;
-      for (int tap = 0; tap < window.size(); ++tap, pixel += length) {
-        const auto weight = hn::Set(d, weights[tap]);
-        for (int v = 0; v < kVectors; ++v) {
-          sums[v] = hn::MulAdd(weight, hn::LoadU(d, pixel + v * kLanes), sums[v]);
-        }
+  const Real* weights = table.weights_of(targets.first);
+  const auto sum_block = [&](const Real* pixel, std::int64_t step, int taps) HWY_ATTR {
+    hn::Vec<decltype(d)> sums[kVectors];
+    for (int v = 0; v < kVectors; ++v) sums[v] = hn::Zero(d);
+    for (int tap = 0; tap < taps; ++tap, pixel += step) {
+      const auto weight = hn::Set(d, weights[tap]);
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v] = hn::MulAdd(weight, hn::LoadU(d, pixel + v * kLanes), sums[v]);
       }
-      for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, to + v * kLanes);
+    }
+    for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[v], d, to + v * kLanes);
+    to += Block;
+  };
+  for (int x = targets.first; x < targets.end; ++x, weights += table.pitch) {
+    const Window window = table.windows[x];
+    if (Taps > 0 && window.size() == Taps) {
+      sum_block(from + std::int64_t{window.first - origin} * Block, Block, Taps);
+      continue;
+    }
+    for (std::int64_t block = 0; block < length; block += Block) {
+      sum_block(from + (window.first - origin) * length + block, length, window.size());
     }
   }
 }
@@ -53,10 +61,15 @@ void filter_pixels(const WeightTable<Real>& table, Window targets, std::int64_t 
 template <class Real>
 void filter_row(const WeightTable<Real>& table, Window targets, int length, const Real* from,
                 Real* to) {
-  if (length % 32 == 0) return filter_pixels<32>(table, targets, length, from, to);
-  if (length % 12 == 0) return filter_pixels<12>(table, targets, length, from, to);
-  if (length % 8 == 0) return filter_pixels<8>(table, targets, length, from, to);
-  filter_pixels<4>(table, targets, length, from, to);
+  auto filter = length % 32 == 0   ? filter_pixels<32, 0, Real>
+                : length % 12 == 0 ? filter_pixels<12, 0, Real>
+                : length % 8 == 0  ? filter_pixels<8, 0, Real>
+                                   : filter_pixels<4, 0, Real>;
+  // With so little to a pixel, loops would cost more than the arithmetic.
+  if (length == 4 && table.pitch == 1) filter = filter_pixels<4, 1, Real>;
+  if (length == 4 && table.pitch == 2) filter = filter_pixels<4, 2, Real>;
+  if (length == 4 && table.pitch == 4) filter = filter_pixels<4, 4, Real>;
+  filter(table, targets, length, from, to);
 }
 
 template <class Real>

@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 
 #include "common/volume.h"
@@ -94,6 +95,24 @@ HWY_INLINE void add_scaled(const Real* HWY_RESTRICT from, Real weight, std::int6
   }
 }
 
+/// Adds values[i] to *place(i), once for each i and in order. Places are found several at a time: a
+/// processor that may not load past a store of unknown address would otherwise take them one by
+/// one.
+template <class Real, class Place>
+HWY_INLINE void scatter_add(const Real* values, std::int64_t count, const Place& place) {
+  constexpr int kAtOnce = 8;
+  std::int64_t i = 0;
+  for (; i + kAtOnce <= count; i += kAtOnce) {
+    Real* places[kAtOnce];
+    MIPGRAD_UNROLL
+    for (int k = 0; k < kAtOnce; ++k) places[k] = place(i + k);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Keeps the compiler to that order.
+    MIPGRAD_UNROLL
+    for (int k = 0; k < kAtOnce; ++k) *places[k] += values[i + k];
+  }
+  for (; i < count; ++i) *place(i) += values[i];
+}
+
 /// Runs of `pixels` pixels with `channels` channels each. In a buffer, channels come last.
 template <class Real>
 class Rows {
@@ -158,6 +177,10 @@ class Rows {
     if (dense_ || (dense_pixels_ && channels >= 8)) {
       const std::int64_t runs = dense_ ? 1 : pixels, length = dense_ ? size() : channels;
       for (std::int64_t x = 0; x < runs; ++x) run(x * channels, x * pixel_stride, length);
+      return;
+    }
+    if (channels == 1 && pixel_stride == 2) {  // A grid's coordinate. A known stride vectorizes.
+      for (std::int64_t x = 0; x < pixels; ++x) single(x, 2 * x);
       return;
     }
     for (std::int64_t c = 0; c < channels; ++c) {

@@ -10,6 +10,8 @@ using kernels::Resampling;
 
 /// A longer window gets a pass of its own, since streaming would leave too few threads with work.
 constexpr int kMostStreamedTaps = 40;
+/// With more, a pass per axis beats visiting the whole box of sources.
+constexpr int kMostGatheredTaps = 32;
 
 /// One thread per target, for any strides and windows.
 template <class T>
@@ -78,14 +80,20 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (share == 0 && number < targets.count) *target.at(at) = sum;
 }
 
-void resample_short_axes(const Context& context, const Resampling& job) {
+/// Returns false, having done nothing, if neither streaming kernel suits the job.
+bool try_streaming(const Context& context, const Resampling& job) {
   // Streaming reads every source, even where the windows skip most of them.
   const bool sparse = std::ranges::any_of(job.axes, [](const AxisGather& axis) {
     return axis.sources() > 2.0 * axis.taps() * axis.targets();
   });
+  const bool long_axis = std::ranges::any_of(
+      job.axes, [](const AxisGather& axis) { return axis.taps() > kMostStreamedTaps; });
   const bool grows = job.target.elements() >= job.source.elements();
-  if (!sparse && ((grows && resample_growing(context, job)) || resample_shrinking(context, job)))
-    return;
+  return !sparse && !long_axis &&
+         ((grows && resample_growing(context, job)) || resample_shrinking(context, job));
+}
+
+void gather(const Context& context, const Resampling& job) {
   with_storage_type(job.source.dtype, [&]<class T>(T) {
     const auto tables = kernels::make_weight_tables<RealOf<T>>(context, job.axes);
     launch_walks(kernels::size_of_volume(job.target), kernels::has_channels_last(job.target),
@@ -99,13 +107,13 @@ void resample_short_axes(const Context& context, const Resampling& job) {
 /// `target` is dense, of the arithmetic type, and differs from `source` along one axis.
 template <class T>
 void resample_long_axis(const Context& context, const ConstView& source, const View& target,
-                        int axis, const AxisGather& gather) {
-  const auto tables = kernels::make_weight_tables<RealOf<T>>(context, {&gather, 1});
+                        int axis, const AxisGather& along) {
+  const auto tables = kernels::make_weight_tables<RealOf<T>>(context, {&along, 1});
   // A warp reads neighbours along the axes inside this one, and where those run out, along the
   // window. Windows are shared out further until the GPU has enough threads.
   const int least_bits = std::min(5, bits_for(target.strides[axis]));
   const int wanted_share_bits = 18 - bits_for(target.elements());
-  const int most_share_bits = bits_for(gather.taps()) - 3;
+  const int most_share_bits = bits_for(along.taps()) - 3;
   const int share_bits =
       std::clamp(std::max(std::min(wanted_share_bits, most_share_bits), 5 - least_bits), 0,
                  kBlockBits - least_bits);
@@ -121,9 +129,14 @@ void resample_long_axis(const Context& context, const ConstView& source, const V
 }  // namespace
 
 void resample(const Context& context, const Resampling& job) {
-  const auto is_long = [](const AxisGather& axis) { return axis.taps() > kMostStreamedTaps; };
-  const auto long_axis = std::ranges::find_if(job.axes, is_long);
-  if (long_axis == job.axes.end()) return resample_short_axes(context, job);
+  if (try_streaming(context, job)) return;
+  if (1.0 * job.axes[0].taps() * job.axes[1].taps() * job.axes[2].taps() <= kMostGatheredTaps) {
+    return gather(context, job);
+  }
+  // Else the axis with the most taps goes first, or the outermost of those that come close.
+  const int most = std::ranges::max(job.axes, {}, &AxisGather::taps).taps();
+  const auto long_axis = std::ranges::find_if(
+      job.axes, [&](const AxisGather& axis) { return axis.taps() > most / 2; });
   const DType real = arithmetic_dtype(job.source.dtype);
   const auto scratch = [&](const Shape& shape, std::shared_ptr<void>& memory) {
     memory = context.allocate(shape.elements() * size_of(real));

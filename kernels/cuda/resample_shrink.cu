@@ -258,14 +258,15 @@ struct Plan {
 };
 
 std::optional<Plan> plan_tiles(const kernels::Resampling& job) {
-  constexpr int kMostInterleaved = 16;
   const AxisGather& across = job.axes[2];
   const Voxel size = kernels::size_of_volume(job.target);
   const bool planar = !kernels::has_channels_last(job.source);
+  // Whole cache lines of channels, unless the halo would then take too much of the tile.
+  const int most_interleaved = across.taps() <= 4 ? 32 : 16;
   // Narrow planes stand side by side, to fill the tile.
   const int plane_pitch = std::min(4 * parts_of(across.sources(), 4), kTileColumns);
   int channels = planar ? even_part(size.c, kTileColumns / plane_pitch, 1)
-                        : even_part(size.c, kMostInterleaved, 4);
+                        : even_part(size.c, most_interleaved, 4);
   while (!planar && channels > 1 && channels * across.sources_for(4) > kTileColumns) {
     channels = channels > 4 ? 4 : channels / 2;
   }

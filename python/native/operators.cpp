@@ -1,5 +1,6 @@
 // interpolate, grid_sample and pooling.
 #include <mipgrad/mipgrad.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -10,6 +11,22 @@ namespace mipgrad::python {
 namespace {
 
 using Pair = std::array<int, 2>;
+
+/// An output, which Python has just allocated, dense. On a CPU, faulting in its small pages would
+/// take longer than the operation, so this asks for huge ones, as NumPy does for its arrays.
+View fresh(const Context& context, const View& output) {
+  constexpr std::uintptr_t kHugePage = 2 << 20;
+  const std::uintptr_t bytes = output.elements() * size_of(output.dtype);
+  if (!context.is_cuda() && bytes >= 2 * kHugePage) {
+    const std::uintptr_t skipped = -reinterpret_cast<std::uintptr_t>(output.data) % kHugePage;
+    madvise(output.as<char>() + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+  return output;
+}
+
+std::optional<View> fresh(const Context& context, const std::optional<View>& output) {
+  return output ? std::optional(fresh(context, *output)) : std::nullopt;
+}
 
 /// A linear operation and its adjoint take the same arguments.
 enum class Direction : std::uint8_t { forward, backward };
@@ -25,7 +42,8 @@ void resize(const Context& context, const Arrays& inputs, const Arrays& outputs,
       align_corners, antialias, align_mode};
   std::copy_n(scale_factors.begin(), std::min(scale_factors.size(), options.scale_factors.size()),
               options.scale_factors.begin());
-  const View source = call.view("input", inputs.at(0)), target = call.view("output", outputs.at(0));
+  const View source = call.view("input", inputs.at(0)),
+             target = fresh(context, call.view("output", outputs.at(0)));
   if constexpr (Way == Direction::forward) {
     interpolate(context, source, target, options);
   } else {
@@ -40,7 +58,8 @@ void average(const Context& context, const Arrays& inputs, const Arrays& outputs
   const Call call("avg_pool2d", context);
   const AvgPoolOptions options{kernel_size,       stride,          padding, ceil_mode,
                                count_include_pad, divisor_override};
-  const View source = call.view("input", inputs.at(0)), target = call.view("output", outputs.at(0));
+  const View source = call.view("input", inputs.at(0)),
+             target = fresh(context, call.view("output", outputs.at(0)));
   if constexpr (Way == Direction::forward) {
     avg_pool2d(context, source, target, options);
   } else {
@@ -55,10 +74,12 @@ void maximum(const Context& context, const Arrays& inputs, const Arrays& outputs
              Pair dilation, bool ceil_mode) {
   const Call call("max_pool2d", context);
   const MaxPoolOptions options{kernel_size, stride, padding, dilation, ceil_mode};
-  const View source = call.view("input", inputs.at(0)), target = call.view("output", outputs.at(0));
+  const View source = call.view("input", inputs.at(0)),
+             target = fresh(context, call.view("output", outputs.at(0)));
   if constexpr (Way == Direction::forward) {
-    max_pool2d(context, source, target, options,
-               with_indices ? call.optional_view("indices", outputs.at(1)) : std::nullopt);
+    max_pool2d(
+        context, source, target, options,
+        with_indices ? fresh(context, call.optional_view("indices", outputs.at(1))) : std::nullopt);
   } else {
     max_pool2d_backward(context, source, call.view("indices", inputs.at(1)), target, options);
   }
@@ -84,7 +105,7 @@ void warp(const Context& context, const Arrays& inputs, const Arrays& outputs, i
   const Call call("grid_sample", context);
   const View grid = call.view("grid", inputs.at(0)), input = call.view("input", inputs.at(1));
   grid_sample_derivative(context, input, grid, grid_directions(call, inputs, order),
-                         call.view("output", outputs.at(0)),
+                         fresh(context, call.view("output", outputs.at(0))),
                          warp_options(call, mode, padding_mode, align_corners));
 }
 
@@ -95,8 +116,8 @@ void warp_backward(const Context& context, const Arrays& inputs, const Arrays& o
   const Call call("grid_sample", context);
   const View grid = call.view("grid", inputs.at(0)), input = call.view("input", inputs.at(1));
   const Arrays targets = spread(outputs, wanted);
-  const GridSampleGradients gradients{call.optional_view("input", targets.at(1)),
-                                      call.optional_view("grid", targets.at(0))};
+  const GridSampleGradients gradients{fresh(context, call.optional_view("input", targets.at(1))),
+                                      fresh(context, call.optional_view("grid", targets.at(0)))};
   grid_sample_derivative_backward(context, input, grid, grid_directions(call, inputs, order),
                                   call.view("gradient", inputs.back()), gradients,
                                   warp_options(call, mode, padding_mode, align_corners));

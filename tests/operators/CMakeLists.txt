@@ -1,2 +1,2 @@
 find_package(hwy REQUIRED)
-mipgrad_add_tests(operators mipgrad::mipgrad hwy::hwy)
+mipgrad_add_tests(operators mipgrad::mipgrad mipgrad::kernels hwy::hwy)

@@ -201,6 +201,29 @@ TEST_P(GridSample, GivesTheRightResultsWhereOtherToolsFailed) {
   EXPECT_EQ(sample_one({1, 1, 1, 2}, {10, 20}, {0, 0}, {Filter::nearest, Wrap::zeros, true}), 10);
 }
 
+// A GPU sums in fixed point, which must lose neither tiny gradients beside huge ones nor infinity.
+TEST_P(GridSample, KeepsGradientsOfEveryMagnitude) {
+  const Shape shape{1, 2, 32, 32};
+  Values points, g(shape.elements());
+  for (int i = 0; i < 32 * 32; ++i) {
+    const int row = i / 32, column = i % 32;
+    points.insert(points.end(), {(column + 0.5) / 16 - 1, (row + 0.5) / 16 - 1});
+  }
+  const Tensor grid = tensor(DType::float32, {1, 32, 32, 2}, points);
+  const Tensor input = poisoned(DType::float32, shape),
+               grad_input = poisoned(DType::float32, shape);
+  for (const auto& [low, high] : {std::pair{-120, 120}, {-125, -115}, {110, 126}, {-8, 8}}) {
+    for (double& value : g) value = std::ldexp(1.2345, random_int(random, low, high));
+    g[5] = INFINITY;
+    grid_sample_backward(context(), input, grid, tensor(DType::float32, shape, g), {grad_input},
+                         {Filter::nearest});
+    const Values sums = read(grad_input);
+    for (std::size_t i = 0; i < g.size(); ++i) {
+      ASSERT_TRUE(sums[i] == g[i] || std::abs(sums[i] / g[i] - 1) < 1e-3) << i << " of " << low;
+    }
+  }
+}
+
 TEST_P(GridSample, NoPointsGiveAGradientOfZero) {
   const Tensor input = tensor(DType::float32, {1, 1, 1, 2}, {1, 2});
   const Tensor grid(context(), DType::float32, {1, 0, 5, 2});

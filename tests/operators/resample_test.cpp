@@ -180,6 +180,9 @@ TEST_P(Resample, EverySchedulingMatchesTheReference) {
       {{1, 3, 30, 2}, {1, 3, 61, 150}, cubic},
       {{1, 2, 50, 45, 48}, {1, 2, 1, 1, 1}, {.mode = Interpolation::area}},
       {{1, 2, 90, 200}, {1, 2, 7, 9}, linear},
+      {{1, 2, 6, 7, 8}, {1, 2, 9, 10, 12}, cubic},
+      {{1, 70, 8, 8}, {1, 70, 16, 16}, linear},
+      {{1, 1, 70, 1200}, {1, 1, 35, 600}, {.mode = Interpolation::area}},
       {{3, 5, 400}, {3, 5, 1100}, {.mode = Interpolation::linear, .align_corners = true}}};
   int turn = 0;
   for (const auto& [in, out, options] : cases) {
