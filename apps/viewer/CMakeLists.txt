@@ -1,5 +1,5 @@
 option(MIPGRAD_BUILD_VIEWER "Build mipgrad-view, if its libraries are installed" ON)
-if(NOT MIPGRAD_BUILD_VIEWER OR SKBUILD) # A wheel has no viewer.
+if(NOT MIPGRAD_BUILD_VIEWER)
   return()
 endif()
 

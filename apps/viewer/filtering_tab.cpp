@@ -186,9 +186,8 @@ void FilteringTab::show_legend(const ui::Rect& place, const Drawable& drawable) 
   switch (overlay_) {
     case Overlay::none:
     case Overlay::shading:
-      return ui::label({place.center().x + px(12), place.end().y - px(12)}, {0, 1},
-                       "Drag to orbit, scroll to zoom, click to inspect", ui::kMuted,
-                       ui::shared().small);
+      return ui::badge(place.end() - px(10, 10), {1, 1},
+                       "Drag to orbit, scroll to zoom, click to inspect", ui::kMuted, true);
     case Overlay::level:
       return ui::legend(place, "Mip level", {"0", "1", "2", "3", "4", "5+"});
     case Overlay::anisotropy:

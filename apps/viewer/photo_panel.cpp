@@ -60,7 +60,7 @@ void PhotoPanel::sort(const scene::Capture& capture, const FitStatus& status) {
     const double number = by.ColumnIndex == kError      ? state.error
                           : by.ColumnIndex == kRejected ? state.rejected
                                                         : 0;
-    return std::pair(number, std::string_view(capture.photos[i].name));
+    return std::pair(std::isnan(number) ? 0 : number, std::string_view(capture.photos[i].name));
   };
   std::ranges::sort(order_, {}, key);
   if (by.SortDirection == ImGuiSortDirection_Descending) std::ranges::reverse(order_);

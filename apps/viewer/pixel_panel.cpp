@@ -13,6 +13,9 @@ using ui::px;
 
 constexpr ImU32 kInk = IM_COL32(0, 0, 0, 200);
 
+/// Texels and the outline lie below, so that they never hide a weight or a tap.
+enum Channel : std::uint8_t { kBelow, kAbove, kChannels };
+
 /// The pixel's corners, as offsets in uv.
 std::array<glm::vec2, 4> corners_of(const math::Jacobian<float>& j) {
   const glm::vec2 x(j.du_dx / 2, j.dv_dx / 2), y(j.du_dy / 2, j.dv_dy / 2);
@@ -35,10 +38,12 @@ glm::vec2 reach_of(const Inspection& pixel, glm::vec2 coarse_size) {
 void draw_texel(const ui::Rect& cell, glm::vec3 colour, float weight, float heaviest) {
   ImDrawList& list = *ImGui::GetWindowDrawList();
   const float gap = cell.size.x > px(7) ? 1 : 0;
+  list.ChannelsSetCurrent(kBelow);
   list.AddRectFilled(cell.corner, cell.end() - gap,
-                     ui::packed_linear(weight == 0 ? colour * 0.16F : colour));
+                     ui::packed_linear(weight == 0 ? colour * 0.25F : colour));
   if (weight == 0) return;
   // The weight is a plate's colour, with the number on it where there is room.
+  list.ChannelsSetCurrent(kAbove);
   const bool roomy = cell.size.x >= px(26);
   const glm::vec2 half = roomy ? glm::vec2(px(12), px(7)) : cell.size * 0.27F;
   const float share = std::abs(weight) / heaviest;
@@ -89,10 +94,12 @@ void draw_footprint(const Inspection& pixel, glm::vec2 center, glm::vec2 scale) 
   std::array<ImVec2, 4> outline;
   std::ranges::transform(corners_of(pixel.point.lookup.jacobian), outline.begin(),
                          [&](glm::vec2 corner) { return center + corner * scale; });
+  list.ChannelsSetCurrent(kBelow);
   list.AddPolyline(outline.data(), 4, kInk, ImDrawFlags_Closed, px(4));
   list.AddPolyline(outline.data(), 4, IM_COL32_WHITE, ImDrawFlags_Closed, px(2));
+  list.ChannelsSetCurrent(kAbove);
   for (const glm::vec3& tap : pixel.taps) {
-    const float radius = px(2) + px(2) * std::sqrt(tap.z * pixel.taps.size());
+    const float radius = px(1) + px(2) * std::sqrt(tap.z * pixel.taps.size());
     list.AddCircleFilled(center + glm::vec2(tap) * scale, radius + px(1.5F), kInk);
     list.AddCircleFilled(center + glm::vec2(tap) * scale, radius, IM_COL32(255, 110, 220, 255));
   }
@@ -113,8 +120,10 @@ void show_levels(const Pyramid& page, const Inspection& pixel, float height) {
     ImGui::Dummy(room);
     ImGui::PushClipRect(place.corner, place.end(), true);
     ImGui::GetWindowDrawList()->AddRectFilled(place.corner, place.end(), ui::kBackdrop);
+    ImGui::GetWindowDrawList()->ChannelsSplit(kChannels);
     draw_level(page[reading.level], reading, pixel, place, base * per_texel);
     draw_footprint(pixel, place.center(), base * per_texel);
+    ImGui::GetWindowDrawList()->ChannelsMerge();
     ImGui::PopClipRect();
   }
 }

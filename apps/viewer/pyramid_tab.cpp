@@ -142,7 +142,7 @@ void PyramidTab::show_level(const ui::Rect& place, const Subject& subject) {
   const auto texel_at = [&](glm::vec2 point) {
     return glm::ivec2(glm::clamp((point - whole.corner) / cell, glm::vec2(0), glm::vec2(size - 1)));
   };
-  if (cell.x >= px(46) && cell.y >= px(46)) {
+  if (cell.x >= px(56) && cell.y >= px(56)) {
     const glm::ivec2 first = texel_at(place.corner), last = texel_at(place.end());
     for (int y = first.y; y <= last.y; ++y) {
       for (int x = first.x; x <= last.x; ++x) {

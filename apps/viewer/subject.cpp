@@ -113,7 +113,7 @@ Subject load_image_subject(const Context& context, const std::filesystem::path& 
   return {.name = path.filename(),
           .geometry = std::make_shared<Geometry>(Geometry::floor(image.width, image.height)),
           .pages = {make_page(context, image)},
-          .front = {0.25F, 0.3F, 1}};
+          .front = {0.25F, 0.45F, 1}};
 }
 
 Subject load_model_subject(const Context& context, const std::filesystem::path& path) {

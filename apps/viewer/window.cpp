@@ -102,7 +102,8 @@ void Window::paint(const std::function<void()>& contents) {
   contents();
   // Input that arrived after the wait is only seen here.
   if (io.MouseDelta.x != 0 || io.MouseDelta.y != 0 || io.MouseWheel != 0 ||
-      ImGui::IsAnyMouseDown() || !io.InputQueueCharacters.empty() || !shared_.presses.empty()) {
+      std::ranges::count(io.MouseClicked, true) + std::ranges::count(io.MouseReleased, true) > 0 ||
+      !io.InputQueueCharacters.empty() || !shared_.presses.empty()) {
     frames_owed_ = kSettlingFrames;
   }
   for (const int key : released) io.KeysDown[key] = false;
