@@ -27,7 +27,7 @@ struct FitOptions {
   int size = 0;
   /// Makes new UVs even if the mesh has some.
   bool unwrap = false;
-  PhotoModel photo_model;
+  PhotoModel photo_model = {};
 };
 
 /// What became of the mesh's UVs.
