@@ -94,8 +94,8 @@ GridSampleOptions warp_options(const Call& call, std::string_view mode,
 }
 
 std::vector<ConstView> grid_directions(const Call& call, const Arrays& inputs, int order) {
-  std::vector<ConstView> directions;
-  for (int i = 0; i < order; ++i) directions.emplace_back(call.view("direction", inputs.at(2 + i)));
+  std::vector<ConstView> directions(order);
+  for (int i = 0; i < order; ++i) directions[i] = call.view("direction", inputs.at(2 + i));
   return directions;
 }
 
