@@ -54,7 +54,7 @@ def compare(name, inputs, options, reference=None):
 
 
 def torch_interpolate(values, **options):
-    """Antialiasing to a width of 1, PyTorch's CPU forward repeats the first row. Turned, it's right."""
+    """PyTorch's CPU forward repeats a row when it antialiases to a width of 1, but not a height."""
     output = theirs.interpolate(values, **options)
     if not options.get("antialias") or output.shape[-1] > 1:
         return output
