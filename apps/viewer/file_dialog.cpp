@@ -51,7 +51,8 @@ void FileDialog::enter(const fs::path& folder) {
     const bool suits = purpose_ == Purpose::open ? kind != Kind::unknown : kind == Kind::model;
     if (name[0] != '.' && (suits || !is_file)) entries_.push_back({is_file, name});
   }
-  std::sort(entries_.begin() + 1, entries_.end());
+  std::ranges::sort(entries_.begin() + 1, entries_.end(), {},
+                    [](const Entry& entry) { return std::tie(entry.is_file, entry.name); });
   problem_ = error ? error.message() : "";
   to_replace_.clear();
   if (purpose_ != Purpose::export_model) name_.clear();

@@ -64,7 +64,8 @@ void PhotoPanel::sort(const scene::Capture& capture, const FitStatus& status) {
   };
   std::ranges::sort(order_, {}, key);
   if (by.SortDirection == ImGuiSortDirection_Descending) std::ranges::reverse(order_);
-  std::ranges::stable_partition(order_, [&](int i) { return !capture.photos[i].held_out; });
+  std::stable_partition(order_.begin(), order_.end(),
+                        [&](int i) { return !capture.photos[i].held_out; });
 }
 
 void PhotoPanel::show_table(FitSession& session, const FitStatus& status, float height) {
