@@ -97,9 +97,10 @@ void turn_into_least_box(Patch& patch) {
   };
   // A flat, straight-sided patch fits best along one of its own edges.
   std::vector<glm::dvec2> axes;
+  constexpr int angles = 24;
+  axes.reserve(3 + angles);
   for (int i = 0; i < 3; ++i)
     axes.push_back(normalize(patch.flat(0)[(i + 1) % 3] - patch.flat(0)[i]));
-  constexpr int angles = 24;
   for (int i = 0; i < angles && patch.size() > 1; ++i) {
     const double angle = std::numbers::pi / 2 * i / angles;
     axes.emplace_back(std::cos(angle), std::sin(angle));
