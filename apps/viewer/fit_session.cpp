@@ -106,7 +106,8 @@ void FitSession::set_options(const fit::FitOptions& options) {
     const fit::FitOptions before = optimizer_->options();
     if (options.size == before.size && options.unwrap == before.unwrap) {
       optimizer_->set_photo_model(options.photo_model);
-      return show_effect();
+      owes_step_ = steps_ > 0;
+      return;
     }
     // Made apart, so that a size that fails leaves the fit as it was.
     fit::Optimizer fresh(context_, mesh_, capture_, options);
@@ -123,13 +124,14 @@ void FitSession::set_photo_enabled(int photo, bool enabled) {
   request({[this, photo, enabled] {
     model_stale_ = true;
     optimizer_->set_photo_enabled(photo, enabled);
-    show_effect();
+    owes_step_ = steps_ > 0;
   }});
 }
 
 void FitSession::export_model(const std::filesystem::path& path) {
   request({[this, path] {
              scene::check_model_output(path, scene::SampleType::srgb8);
+             if (owes_step_) take_step();
              scene::save_model(host_, path, optimizer_->model());
              publish([&](FitStatus& status) { status.exported = path; });
            },
@@ -191,6 +193,7 @@ void FitSession::adopt(fit::Optimizer optimizer) {
 
 void FitSession::forget_history() {
   steps_ = 0;
+  owes_step_ = false;
   model_stale_ = true;
   publish([](FitStatus& status) {
     status.losses = status.held_out_psnrs = {};
@@ -201,6 +204,7 @@ void FitSession::forget_history() {
 
 void FitSession::take_step() {
   const Clock::time_point start = Clock::now();
+  owes_step_ = false;
   const bool was_done = optimizer_->done();
   const double loss = optimizer_->step();
   ++steps_;
@@ -212,12 +216,8 @@ void FitSession::take_step() {
   });
 }
 
-/// Coverage and errors follow a change only with the next step.
-void FitSession::show_effect() {
-  if (steps_ > 0) take_step();
-}
-
 void FitSession::refresh() {
+  if (owes_step_) take_step();
   const Clock::time_point start = Clock::now();
   if (std::exchange(model_stale_, false)) {
     coverage_stale_ = pictures_stale_ = true;
@@ -235,6 +235,10 @@ void FitSession::refresh() {
     const double seen = optimizer_->surface_seen();
     publish([&](FitStatus& status) {
       status.model = std::move(model);
+      // Switches that are still waiting their turn stay as the user set them.
+      for (std::size_t i = 0; i < photos.size() && !requests_.empty(); ++i) {
+        photos[i].enabled = status.photos[i].enabled;
+      }
       status.photos = std::move(photos);
       status.surface_seen = seen;
       std::erase_if(status.held_out_psnrs, [&](glm::vec2 point) { return point.x == steps_; });

@@ -87,7 +87,6 @@ class FitSession {
   void adopt(fit::Optimizer optimizer);
   void forget_history();
   void take_step();
-  void show_effect();
   void refresh();
   Subject subject_with(std::vector<Pyramid> pages) const;
   Subject coverage_subject() const;
@@ -105,6 +104,8 @@ class FitSession {
   int steps_ = 0, watched_photo_ = -1;
   bool watches_coverage_ = false;
   bool model_stale_ = true, coverage_stale_ = true, pictures_stale_ = true;
+  /// Coverage and errors follow changes only with a step. Several in a row share one.
+  bool owes_step_ = false;
   Clock::time_point next_refresh_;
 
   mutable std::mutex mutex_;

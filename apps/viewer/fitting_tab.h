@@ -17,7 +17,7 @@ class FittingTab {
   /// Returns what the user wants a file dialog for.
   Request show(const ui::Rect& place, Renderer& renderer);
 
-  FitSession& session() { return *session_; }
+  FitSession& session() const { return *session_; }
   const scene::Capture& capture() const { return session_->capture(); }
   const FitStatus& status() const { return status_; }
   const Drawable& model() const { return *model_; }

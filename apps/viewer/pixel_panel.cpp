@@ -144,7 +144,7 @@ void show_numbers(const Inspection& pixel) {
   const auto pair = [](float a, float b) { return fmt::format("{:.4g},  {:.4g}", a, b); };
   const auto rough = [](float a, float b) { return fmt::format("{:.3g},  {:.3g}", a, b); };
   ImGui::TableSetupColumn("name", ImGuiTableColumnFlags_WidthFixed);
-  ImGui::TableSetupColumn("value", ImGuiTableColumnFlags_WidthStretch, 1.3F);
+  ImGui::TableSetupColumn("value", ImGuiTableColumnFlags_WidthStretch, 1);
   ImGui::TableSetupColumn("gradient", ImGuiTableColumnFlags_WidthStretch, 1);
   line("", "Value", "Gradient of mean RGB", ui::kMuted);
   line("uv", pair(at.u, at.v), rough(slope.u, slope.v));

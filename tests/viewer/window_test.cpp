@@ -259,10 +259,14 @@ TEST_F(Fitting, PhotosAreChosenSortedAndSwitchedOff) {
   EXPECT_GT(status().photos[worst].error, 0);
   click(name(worst));
   EXPECT_EQ(photos.chosen(), worst);
-  click("Use " + name(worst));
+  const int next = photos.order()[1];
+  click("Use " + name(next));
+  // The table is sorted anew as the worker reports, so rows may move under the pointer.
+  application.fitting()->session().set_photo_enabled(worst, false);
   click("Pose");
   settle();
   EXPECT_FALSE(status().photos[worst].enabled);
+  EXPECT_FALSE(status().photos[next].enabled);
   EXPECT_FALSE(status().options.photo_model.pose);
 
   const scene::Image model = screenshot();
