@@ -27,7 +27,7 @@ __global__ void shade(const __grid_constant__ math::PyramidView<const float> tex
   math::scatter_lookup<3>(descent, at, step);
 }
 
-int main() {
+int main() try {
   if (mipgrad::Context::cuda_device_count() == 0) {
     std::puts("GPU example skipped: no CUDA device");
     return 0;
@@ -53,4 +53,7 @@ int main() {
     }
   }
   return mean_error < 1e-3f ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
