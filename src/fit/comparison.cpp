@@ -15,6 +15,7 @@ struct Pixels {
   const PixelSamples::Tile* tiles;
   const float* confidence;
   const TargetPixel* target;
+  const TileDoubt* doubts;
   const glm::vec3* gains;
   glm::vec4* colours;
 
@@ -24,11 +25,15 @@ struct Pixels {
         tiles(viewing.samples.device_tiles()),
         confidence(viewing.samples.weights()),
         target(viewing.target),
+        doubts(viewing.doubts),
         gains(gain_image.data()),
         colours(rendered.data()) {}
 
   MIPGRAD_INLINE int offset(std::int64_t i) const {
     return tiles[i / kTilePixels].origin + grid.within_tile(i % kTilePixels);
+  }
+  MIPGRAD_INLINE TileDoubt doubt_of(std::int64_t tile) const {
+    return doubts ? doubts[tiles[tile].index] : TileDoubt{INFINITY, 1};
   }
   MIPGRAD_INLINE glm::vec3 photo(std::int64_t i) const { return target[offset(i)].colour(); }
   MIPGRAD_INLINE glm::vec3 gain(std::int64_t i) const { return gains[offset(i)]; }
@@ -55,7 +60,6 @@ struct Predict : Pixels {
 /// times a steeper one for its tile, which removes the whole of an occluder.
 struct Reject : Pixels {
   static constexpr float kPixelShare = 0.15f;  // One pixel may stray further than a tile's mean.
-  const float* outlier_errors;
   TileErrors* errors;
 
   MIPGRAD_INLINE void operator()(std::int64_t tile) const {
@@ -65,9 +69,9 @@ struct Reject : Pixels {
       sums.confidence += confidence[i];
       sums.squared += confidence[i] * colours[i].w;
     }
-    const float per_outlier = outlier_errors ? 1 / outlier_errors[tiles[tile].index] : 0;
-    const float excess = sums.squared / sums.confidence * per_outlier;
-    const float tile_weight = 1 / (1 + excess * excess);
+    const TileDoubt doubt = doubt_of(tile);
+    const float tile_weight = doubt.weight_at(sums.squared / sums.confidence);
+    const float per_outlier = 1 / doubt.outlier_error;
     for (std::int64_t i = first; i < first + kTilePixels; ++i) {
       if (confidence[i] == 0) continue;
       const float robust = tile_weight / (1 + colours[i].w * per_outlier * kPixelShare);
@@ -91,7 +95,8 @@ struct WeighResiduals : Pixels {
 
   MIPGRAD_INLINE void operator()(std::int64_t i) const {
     const glm::vec3 render(colours[i]), seen = photo(i), scale = gain(i);
-    const float weight = photo_weight * confidence[i] * colours[i].w * mean_of(scale * scale) *
+    const float weight = photo_weight * doubt_of(i / kTilePixels).trust * confidence[i] *
+                         colours[i].w * mean_of(scale * scale) *
                          perceptual_weight(mean_of(render), mean_of(seen));
     weights[i] = weight;
     colours[i] = weight * glm::vec4((seen - render) / scale, 1);
@@ -180,8 +185,7 @@ std::vector<TileErrors> Comparison::compare(const Viewing& viewing, Levels textu
   const Pixels pixels(viewing, gains_, colours_);
   for_each(context_, samples.pixels(), Predict{pixels, viewing.models_clipping});
   const std::int64_t tiles = std::ssize(samples.tiles());
-  for_each(context_, tiles, Reject{pixels, viewing.outlier_errors, errors_.resize(context_, tiles)},
-           kTilesPerTask);
+  for_each(context_, tiles, Reject{pixels, errors_.resize(context_, tiles)}, kTilesPerTask);
   return errors_.download(context_);
 }
 

@@ -23,13 +23,25 @@ struct TileMotion {
   float blur_curvature, blur_downhill;
 };
 
+/// How one tile's pixels are weighed against outliers.
+struct TileDoubt {
+  float outlier_error;  ///< The mean squared error at which the tile's weight halves.
+  /// A factor for outliers nearby. It is for the texture alone, or a misaligned photo could never
+  /// recover.
+  float trust;
+
+  MIPGRAD_INLINE float weight_at(float error) const {
+    const float excess = error / outlier_error;
+    return 1 / (1 + excess * excess);
+  }
+};
+
 /// What one photo is compared under.
 struct Viewing {
   const PixelSamples& samples;
   const TargetPixel* target;
   const ControlGrid<glm::vec3>& gains;
-  /// For each tile of the grid, the mean squared error at which its weight halves. Null for none.
-  const float* outlier_errors;
+  const TileDoubt* doubts;  ///< For each tile of the grid. Null rejects nothing.
   bool models_clipping;
 };
 

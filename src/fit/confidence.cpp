@@ -10,7 +10,7 @@ namespace {
 // behind. Bit d says "within d pixels", so widening by one pixel is a mask and an OR.
 constexpr int kReach = 3;
 constexpr std::uint8_t kInFront = 0x0F, kBehind = 0xF0;
-/// An edge is a jump in depth of this many pixel widths, or of a twentieth of the distance.
+/// An edge is a jump in depth of this many pixel widths, or of a fortieth of the distance.
 constexpr float kEdgePixels = 12;
 /// Weights fade in over this share of the photo's shorter side.
 constexpr float kFrameShare = 0.08f;
@@ -52,16 +52,28 @@ struct WidenAcross {
 struct RatePixels {
   TracedImage image;
   const TargetPixel* target;
-  const std::uint8_t* edges;  // Null leaves out all but masks.
+  const std::uint8_t *edges, *near_edges;  // Null leaves out all but masks.
   bool masks;
   std::uint8_t* triangle_seen;
   float per_frame_width;
 
+  /// Whether a pixel on an outline belongs to a part so thin that it has no others.
+  MIPGRAD_INLINE bool is_on_thin_part(int i) const {
+    const PixelGrid grid = image.grid();
+    for (int k = 0; k < 9; ++k) {
+      const int other = i + (k / 3 - 1) * grid.pitch() + k % 3 - 1;
+      if (other >= 0 && other < grid.padded_pixels() && edges[other] == 0 &&
+          image.pixels[other].closeness > 0)
+        return false;
+    }
+    return true;
+  }
+
   MIPGRAD_INLINE float confidence(int i, float facing) const {
     const PixelGrid grid = image.grid();
-    const int code = widened(edges + i, grid.pitch());
-    // Behind an edge, the colour in front must not get in at all. In front, a thin part may have no
-    // other pixels.
+    const int code = widened(near_edges + i, grid.pitch());
+    // A pixel on an edge holds some of the other side's colour, which must not get in at all.
+    if ((code & 1) && !is_on_thin_part(i)) return 0;
     const float behind = code & 0x20 ? 0 : code & 0x40 ? 0.1f : code & 0x80 ? 0.5f : 1;
     const float in_front = code & 1   ? 0.02f
                            : code & 2 ? 0.1f
@@ -73,7 +85,8 @@ struct RatePixels {
     const int x = i % grid.pitch(), y = i / grid.pitch();
     const int inset =
         math::min(math::min(x, grid.width - 1 - x), math::min(y, grid.height - 1 - y));
-    const float framed = math::clamp(inset * per_frame_width, 0.02f, 1.0f);
+    // On the frame itself, an edge could lie just outside.
+    const float framed = math::min(inset * per_frame_width, 1.0f);
     return behind * in_front * grazing * framed * (target[i].clipped ? 0.75f : 1);
   }
 
@@ -94,17 +107,18 @@ void Confidence::rate(const Context& context, const TracedImage& image, const Ta
                       std::uint8_t* triangle_seen) {
   const PixelGrid grid = image.grid();
   const std::int64_t pixels = grid.padded_pixels(), margin = std::int64_t{kReach} * grid.pitch();
-  std::uint8_t* near_edges = nullptr;
+  std::uint8_t *edges = nullptr, *near_edges = nullptr;
   if (model.confidence) {
-    const float threshold = std::min(0.05f, kEdgePixels / static_cast<float>(lens.focal.x));
-    std::uint8_t* edges = edges_.resize_cleared(context, pixels + 2 * margin) + margin;
+    const float threshold = std::min(0.025f, kEdgePixels / static_cast<float>(lens.focal.x));
+    edges = edges_.resize_cleared(context, pixels + 2 * margin) + margin;
     near_edges = widened_.resize_cleared(context, pixels + 2 * margin) + margin;
     for_each(context, pixels, FindEdges{image, threshold, edges});
     for_each(context, pixels, WidenAcross{edges, near_edges});
   }
   const float per_frame_width = 1 / (kFrameShare * std::min(grid.width, grid.height));
-  for_each(context, pixels,
-           RatePixels{image, target, near_edges, model.masks, triangle_seen, per_frame_width});
+  for_each(
+      context, pixels,
+      RatePixels{image, target, edges, near_edges, model.masks, triangle_seen, per_frame_width});
 }
 
 }  // namespace mipgrad::fit

@@ -56,4 +56,11 @@ class DeviceArray {
   std::int64_t size_ = 0, capacity_ = 0;
 };
 
+/// Structs of floats on the host, as the operators take them.
+template <class Value>
+View planes_of(std::vector<Value>& values, std::int64_t rows, std::int64_t columns) {
+  constexpr std::int64_t kChannels = sizeof(Value) / sizeof(float);
+  return View(values.data(), DType::float32, {1, rows, columns, kChannels}).permuted({0, 3, 1, 2});
+}
+
 }  // namespace mipgrad::fit

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "consensus.h"
+#include "outliers.h"
 #include "prepare_atlas.h"
 #include "runtime/parallel.h"
 
@@ -14,9 +15,6 @@ namespace {
 constexpr float kStalePixels = 0.01f;
 constexpr float kMostBlur2 = 150;
 
-/// A tile's squared error counts as an outlier's from the sum of two parts: a multiple of the whole
-/// capture's noise, squared, and a multiple of what is usual at its place.
-constexpr float kOutlierOverNoise = 1.5f, kLeastOutlier = 0.03f, kOutlierOverUsual = 2.5f;
 /// Clean photos still differ from our model of them, so priors assume at least this much noise.
 constexpr float kLeastNoise = 0.02f;
 
@@ -111,7 +109,7 @@ void FitState::reset() {
   for (std::size_t i = 0; i < photos.size(); ++i) {
     photos[i].fit = PhotoFit(capture.photos[i]);
     photos[i].totals = {};
-    photos[i].outlier_errors = {};
+    photos[i].doubts = {};
   }
   solver.reset();
   forget_views();
@@ -140,23 +138,10 @@ void FitState::update_samples(int index) {
 }
 
 Viewing FitState::viewing(int photo, const ControlGrid<glm::vec3>& gains) const {
-  const DeviceArray<float>& outlier_errors = photos[photo].outlier_errors;
-  return {
-      photos[photo].samples, photos[photo].target.data(), gains,
-      options.photo_model.rejection && outlier_errors.size() > 0 ? outlier_errors.data() : nullptr,
-      options.photo_model.confidence};
-}
-
-void FitState::set_outlier_errors(const std::vector<int>& fitted,
-                                  const std::vector<std::vector<float>>& usual) {
-  const float least = std::max(kOutlierOverNoise * noise_, kLeastOutlier);
-  for (std::size_t k = 0; k < fitted.size(); ++k) {
-    FittedPhoto& photo = photos[fitted[k]];
-    std::vector<float> errors(photo.fit.grid.tiles(), least * least);
-    for (std::size_t t = 0; t < usual[k].size(); ++t)
-      errors[photo.samples.tiles()[t].index] += kOutlierOverUsual * usual[k][t];
-    photo.outlier_errors.assign(context, errors);
-  }
+  const DeviceArray<TileDoubt>& doubts = photos[photo].doubts;
+  return {photos[photo].samples, photos[photo].target.data(), gains,
+          options.photo_model.rejection && doubts.size() > 0 ? doubts.data() : nullptr,
+          options.photo_model.confidence};
 }
 
 std::vector<TileErrors> FitState::compare(int photo, const ControlGrid<glm::vec3>& gains) {
@@ -240,23 +225,24 @@ bool FitState::align(const Alignment& parts) {
   if (all.empty()) return true;
   noise_ = noise.value();
 
-  const float doubt = std::max(noise_, kLeastNoise);
+  const float prior_noise = std::max(noise_, kLeastNoise);
   Consensus consensus(context, all);
-  if (model.rejection) set_outlier_errors(fitted, consensus.usual_errors());
+  const auto usual_errors = consensus.usual_errors();
   if (model.gain) consensus.anticipate_brightness();
   if (model.pose) {
     std::vector<PoseSystem> poses;
     for (std::size_t k = 0; k < all.size(); ++k)
-      poses.push_back(photos[fitted[k]].fit.pose_system(all[k], doubt));
+      poses.push_back(photos[fitted[k]].fit.pose_system(all[k], prior_noise));
     consensus.anticipate_slides(poses);
   }
   std::vector<float> moved(all.size());
   parallel_ranges(context, std::ssize(all), 1, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t k = begin; k < end; ++k) {
       FittedPhoto& photo = photos[fitted[k]];
+      if (model.rejection) photo.doubts.assign(context, doubts_of(all[k], usual_errors[k], noise_));
       if (model.gain || model.gain_field) photo.fit.update_gains(all[k], model);
       if (model.blur) photo.fit.update_blur(all[k].motions);
-      if (moves) moved[k] = photo.fit.update_motion(all[k], doubt, model.pose, model.warp);
+      if (moves) moved[k] = photo.fit.update_motion(all[k], prior_noise, model.pose, model.warp);
       photo.samples_are_stale |= moved[k] > kStalePixels;
     }
   });
@@ -276,7 +262,7 @@ bool FitState::refine() {
     }
   });
   if (total_confidence_ > 0) loss = std::max(0.0, loss - fall / total_confidence_);
-  return fall <= 0.005 * loss * total_confidence_;
+  return fall <= 0.001 * loss * total_confidence_;
 }
 
 }  // namespace mipgrad::fit

@@ -16,9 +16,8 @@ struct FittedPhoto {
   DeviceArray<TargetPixel> target;
   PixelSamples samples;
   bool samples_are_stale = true;
-  DeviceArray<float> weights;  ///< Of the texture's present linear problem.
-  DeviceArray<float>
-      outlier_errors;  ///< By tile of the grid. Empty until photos have been compared.
+  DeviceArray<float> weights;     ///< Of the texture's present linear problem.
+  DeviceArray<TileDoubt> doubts;  ///< Empty until photos have been compared.
   TileErrors totals{};
 };
 
@@ -68,8 +67,6 @@ class FitState {
   void load_targets(const std::vector<int>& indices);
   void update_samples(int photo);
   void linearize(float smoothness);
-  void set_outlier_errors(const std::vector<int>& fitted,
-                          const std::vector<std::vector<float>>& usual);
   void remove_common_gain_and_blur(const std::vector<int>& fitted, bool blur);
 
   Confidence confidence_;

@@ -237,7 +237,8 @@ PhotoPictures Optimizer::photo_pictures(int index) {
 }
 
 std::optional<Score> Optimizer::held_out_score() {
-  return score_held_out(state_->context, state_->tracer, state_->solver.texture(), capture());
+  return score_held_out(state_->context, state_->tracer, state_->solver.texture(), capture(),
+                        Drawing::quick);
 }
 
 }  // namespace mipgrad::fit

@@ -21,13 +21,6 @@ float spacing_for(PixelGrid grid, float cells) {
   return std::max(std::max(grid.width, grid.height) / cells, 4.0f * kTile);
 }
 
-/// Floats, channels last, as the operators take them.
-template <class Value>
-View planes_of(std::vector<Value>& values, std::int64_t rows, std::int64_t columns) {
-  constexpr std::int64_t kChannels = sizeof(Value) / sizeof(float);
-  return View(values.data(), DType::float32, {1, rows, columns, kChannels}).permuted({0, 3, 1, 2});
-}
-
 /// A quadratic in N unknowns, about their present values.
 template <int N>
 struct Quadratic {

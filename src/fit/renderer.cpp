@@ -50,7 +50,7 @@ Renderer::~Renderer() = default;
 
 scene::Image Renderer::render(const Camera& camera, scene::SampleType type) {
   std::vector<glm::vec4> pixels =
-      render_image(state_->context, state_->tracer, state_->texture, camera);
+      render_image(state_->context, state_->tracer, state_->texture, camera, Drawing::careful);
   for (glm::vec4& pixel : pixels) {
     if (pixel.w > 0) pixel = {glm::vec3(pixel) / pixel.w, pixel.w};
   }
@@ -58,7 +58,8 @@ scene::Image Renderer::render(const Camera& camera, scene::SampleType type) {
 }
 
 std::optional<Score> Renderer::score(const scene::Capture& capture) {
-  return score_held_out(state_->context, state_->tracer, state_->texture, capture);
+  return score_held_out(state_->context, state_->tracer, state_->texture, capture,
+                        Drawing::careful);
 }
 
 }  // namespace mipgrad::fit

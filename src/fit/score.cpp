@@ -1,5 +1,7 @@
 #include "score.h"
 
+#include <mipgrad/pool.h>
+
 #include <mutex>
 
 #include "pixel_samples.h"
@@ -62,7 +64,17 @@ std::optional<glm::dvec2> score_photo(const Context& context, const std::vector<
 }  // namespace
 
 std::vector<glm::vec4> render_image(const Context& context, Tracer& tracer, const Pyramid& texture,
-                                    const Camera& camera) {
+                                    const Camera& camera, Drawing drawing) {
+  const std::int64_t width = camera.lens.width, height = camera.lens.height;
+  if (drawing == Drawing::careful && width > 0 && height > 0 && width * height <= 1 << 20) {
+    Camera fine = camera;
+    fine.lens = scene::rescaled(camera.lens, 2 * width, 2 * height);
+    std::vector<glm::vec4> large = render_image(context, tracer, texture, fine, Drawing::quick),
+                           pixels(width * height);
+    avg_pool2d(Context::cpu(context.threads()), planes_of(large, 2 * height, 2 * width),
+               planes_of(pixels, height, width), {.kernel_size = {2, 2}});
+    return pixels;
+  }
   PixelSamples samples;
   DeviceArray<glm::vec4> colours;
   samples.collect(context, tracer.trace(camera));
@@ -71,13 +83,13 @@ std::vector<glm::vec4> render_image(const Context& context, Tracer& tracer, cons
 }
 
 std::optional<Score> score_held_out(const Context& context, Tracer& tracer, const Pyramid& texture,
-                                    const scene::Capture& capture) {
+                                    const scene::Capture& capture, Drawing drawing) {
   glm::dvec2 sum(0);
   int count = 0;
   for (const scene::Photo& photo : capture.photos) {
     if (!photo.held_out) continue;
-    if (const auto psnr =
-            score_photo(context, render_image(context, tracer, texture, camera_of(photo)), photo)) {
+    if (const auto psnr = score_photo(
+            context, render_image(context, tracer, texture, camera_of(photo), drawing), photo)) {
       sum += *psnr;
       ++count;
     }

@@ -7,12 +7,16 @@
 
 namespace mipgrad::fit {
 
+/// `careful` draws photos of up to a megapixel at twice the size. That reads finer levels, which
+/// reach less far across chart borders. In larger photos, it would cost more than it shows.
+enum class Drawing : std::uint8_t { quick, careful };
+
 /// Linear RGBA, premultiplied. The texture's fourth channel is 1, so alpha comes out as coverage.
 std::vector<glm::vec4> render_image(const Context& context, Tracer& tracer, const Pyramid& texture,
-                                    const Camera& camera);
+                                    const Camera& camera, Drawing drawing);
 
 std::optional<Score> score_held_out(const Context& context, Tracer& tracer, const Pyramid& texture,
-                                    const scene::Capture& capture);
+                                    const scene::Capture& capture, Drawing drawing);
 
 /// From four linear floats a pixel.
 scene::Image to_rgba_image(const Context& context, const std::vector<glm::vec4>& pixels,

@@ -49,7 +49,7 @@ struct PhotoState {
   double shift = 0;         ///< and the same for its centre, in the mesh's units.
   double warp_pixels = 0;   ///< Root mean square.
   double blur_pixels = 0;   ///< The standard deviation of the blur beyond a pixel's own.
-  double rejected = 0;      ///< The share of its usable pixels that have under half their weight.
+  double rejected = 0;      ///< The share of its usable pixels that are outliers.
   double error = 0;         ///< Root mean square, on a perceptual scale on which white is 1.
   std::int64_t pixels = 0;  ///< Usable ones, on the mesh.
 };
