@@ -1,0 +1,25 @@
+// What nvcc declares for device code, so that clang-tidy can read a .cu file as C++.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#undef __shared__
+#define __shared__ static
+#undef __launch_bounds__
+#define __launch_bounds__(...)
+#undef __grid_constant__
+#define __grid_constant__
+
+extern const uint3 threadIdx, blockIdx;
+extern const dim3 blockDim, gridDim;
+
+void __syncthreads();
+int __float_as_int(float);
+float __int_as_float(int);
+unsigned __umulhi(unsigned, unsigned);
+template <class T>
+T __shfl_sync(unsigned, T, int);
+template <class T>
+T __shfl_xor_sync(unsigned, T, int);
+template <class T, class U>
+T atomicAdd(T*, U);

@@ -1,0 +1,164 @@
+"""The mipgrad program as users run it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+DEMO = Path(__file__).parents[2] / "assets" / "demo"
+
+
+def mipgrad(*arguments):
+    program = Path(os.environ["MIPGRAD_BIN"]) / "mipgrad"
+    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.fixture
+def capture(tmp_path):
+    """A few of the demo's photos, in a folder with an awkward name."""
+    folder = shutil.copytree(DEMO, tmp_path / "ma théière (1)")
+    for name, count in (("transforms_train.json", 3), ("transforms_test.json", 1)):
+        document = json.loads((folder / name).read_text())
+        document["frames"] = document["frames"][:count]
+        (folder / name).write_text(json.dumps(document))
+    return folder
+
+
+def first_photo(capture):
+    frames = json.loads((capture / "transforms_train.json").read_text())["frames"]
+    return capture / (frames[0]["file_path"] + ".png")
+
+
+def numbers(path, key):
+    rows = [line.split()[1:] for line in path.read_text().splitlines() if line.startswith(key)]
+    return np.array(rows, float)
+
+
+def test_the_demo_is_fitted_reported_and_rendered(tmp_path):
+    model, report = tmp_path / "my model é.obj", tmp_path / "report.json"
+    result = mipgrad("fit", DEMO, "-o", model, "--size", 1024, "--report", report)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.startswith("Device: ")
+    assert "s left" in result.stdout
+    assert result.stdout.splitlines()[-1].startswith("Held-out PSNR")
+    found = json.loads(report.read_text())
+    assert found["held_out"]["psnr_aligned"] > 35
+    assert all(photo["pixels"] > 0 for photo in found["photos"] if not photo["held_out"])
+    for key in ("v ", "vt "):
+        np.testing.assert_allclose(numbers(model, key), numbers(DEMO / "mesh.obj", key), atol=1e-12)
+
+    assert mipgrad("render", model, DEMO, "-o", tmp_path / "renders").returncode == 0
+    for photo in found["photos"]:
+        if photo["held_out"]:
+            render = np.asarray(Image.open(tmp_path / "renders" / photo["name"]), float)
+            truth = np.asarray(Image.open(DEMO / photo["name"]), float)
+            assert np.abs(render - truth)[truth[..., 3] == 255].mean() < 4
+
+
+@pytest.mark.parametrize(
+    ("output", "flags", "files"),
+    [
+        ("a.GLB", ["--unwrap"], ["a.GLB"]),
+        ("a.obj", ["--texture-format", "png16"], ["a.mtl", "a.obj", "a.png"]),
+        ("a.obj", ["--texture-format", "EXR", "--threads", 1], ["a.exr", "a.mtl", "a.obj"]),
+    ],
+)
+def test_each_kind_of_output_is_written_and_read_back(capture, tmp_path, output, flags, files):
+    (folder := tmp_path / "out").mkdir()
+    assert mipgrad("fit", capture, "-o", folder / output, "--size", 256, *flags).returncode == 0
+    assert sorted(path.name for path in folder.iterdir()) == files
+    assert mipgrad("render", folder / output, capture, "-o", tmp_path / "renders").returncode == 0
+    assert len(list((tmp_path / "renders").rglob("*.png"))) == 4
+
+
+def truncate_photo(capture):
+    photo = first_photo(capture)
+    photo.write_bytes(photo.read_bytes()[:5000])
+    return photo.name
+
+
+def remove_photo(capture):
+    first_photo(capture).unlink()
+    return first_photo(capture).stem
+
+
+def remove_mesh(capture):
+    (capture / "mesh.obj").unlink()
+    return "--mesh"
+
+
+def break_mesh(capture):
+    (capture / "mesh.obj").write_text("v 0 0 0\nf 1 2 3\n")
+    return "mesh.obj"
+
+
+def move_mesh(capture):
+    (capture / "mesh.obj").write_text("v 0 0 1e6\nv 1 0 1e6\nv 0 1 1e6\nf 1 2 3\n")
+    return "different frames"
+
+
+@pytest.mark.parametrize(
+    "spoil", [truncate_photo, remove_photo, remove_mesh, break_mesh, move_mesh]
+)
+def test_bad_input_gives_one_line_and_touches_no_output(capture, tmp_path, spoil):
+    cause = spoil(capture)
+    (folder := tmp_path / "out").mkdir()
+    (folder / "a.obj").write_text("before")
+    result = mipgrad("fit", capture, "-o", folder / "a.obj", "--report", folder / "a.json")
+    assert result.returncode == 1
+    assert len(result.stderr.splitlines()) == 1
+    assert cause in result.stderr
+    assert [path.read_text() for path in folder.iterdir()] == ["before"]
+
+
+def test_inputs_are_never_overwritten(capture):
+    before = first_photo(capture).read_bytes()
+    result = mipgrad("render", capture / "truth.obj", capture, "-o", capture)
+    assert (result.returncode, first_photo(capture).read_bytes()) == (1, before)
+    before = (capture / "mesh.obj").read_bytes()
+    result = mipgrad("fit", capture, "-o", capture / "mesh.obj")
+    assert (result.returncode, (capture / "mesh.obj").read_bytes()) == (1, before)
+
+
+def test_an_unwritable_output_is_reported_before_any_work(capture):
+    result = mipgrad("fit", capture, "-o", capture / "mesh.obj" / "a.obj")
+    assert (result.returncode, result.stdout) == (1, "")
+
+
+@pytest.mark.parametrize("words", [[], ["fit", "x"], ["fit", "x", "-o", "a.obj", "--size", "0"]])
+def test_bad_usage_has_status_2(words):
+    assert mipgrad(*words).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "least"),
+    [
+        ("spot", ["--size", 1024], {"psnr": 48}),
+        ("spot", ["--size", 2048, "--unwrap"], {"psnr_aligned": 46}),
+        ("rough", ["--size", 1024], {"psnr_aligned": 45}),
+        ("buddha", ["--size", 2048, "--mesh", "mesh_uv.ply"], {"psnr_aligned": 22.8}),
+        ("buddha", [], {"psnr_aligned": 24, "ssim_aligned": 0.885, "detail": 0.9}),
+        ("sceaux", [], {"psnr_aligned": 20.3, "ssim_aligned": 0.8, "detail": 0.9}),
+    ],
+)
+def test_reference_captures_reach_their_scores(tmp_path, name, flags, least):
+    if "MIPGRAD_SHARED" not in os.environ:
+        pytest.skip("skipped: MIPGRAD_SHARED doesn't name the folder of reference data")
+    shared = Path(os.environ["MIPGRAD_SHARED"])
+    capture = shared / "data" / name
+    if name == "rough":
+        capture = tmp_path / name
+        roughen = [sys.executable, shared / "tools/roughen.py", shared / "data/spot", capture]
+        subprocess.run([*roughen, "--seed", "5"], check=True)
+    flags = [capture / flag if flag == "mesh_uv.ply" else flag for flag in flags]
+    result = mipgrad("fit", capture, "-o", tmp_path / "a.obj", *flags)
+    assert result.returncode == 0, result.stderr
+    score = [sys.executable, shared / "tools/score.py", tmp_path / "a.obj", capture]
+    scores = json.loads(subprocess.check_output(score).splitlines()[-1])
+    assert all(scores[key] >= value for key, value in least.items()), scores

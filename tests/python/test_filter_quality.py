@@ -1,0 +1,24 @@
+"""PSNR against a supersampled render, by the reference data's own measure."""
+
+from functools import partial
+
+import mipgrad
+
+
+def test_footprints_come_close_to_a_supersampled_render(shared, monkeypatch):
+    monkeypatch.syspath_prepend(shared / "bench")
+    import quality
+
+    references = {}
+    supersampled = quality.supersampled
+
+    def remembered(texture, uv_map):
+        if uv_map not in references:
+            references[uv_map] = supersampled(texture, uv_map)
+        return references[uv_map]
+
+    monkeypatch.setattr(quality, "supersampled", remembered)
+    for footprint, least in {"opengl": 37, "ellipse": 42, "box": 50}.items():
+        scores = quality.score(partial(mipgrad.sample, footprint=footprint))
+        print(footprint, scores)
+        assert min(scores.values()) >= least, (footprint, scores)
