@@ -19,7 +19,7 @@ constexpr float kMostBlur2 = 150;
 constexpr float kLeastNoise = 0.02f;
 
 /// Noisy photos call for a smooth texture; clean ones can be deconvolved.
-float smoothness_for(float noise) { return 0.002f + 80 * noise * noise; }
+float smoothness_for(float noise) { return 0.002f + 100 * noise * noise; }
 
 const FitOptions& checked(const FitOptions& options, const scene::Capture& capture) {
   if (options.size != 0 && (options.size < 16 || options.size > 16384)) {

@@ -11,6 +11,8 @@ constexpr float kOverNoise = 1.5f, kLeastError = 0.03f, kOverUsual = 2.5f;
 /// Outliers cast doubt on tiles this far away, if they are more than a change of lighting.
 constexpr int kReach = 2;
 constexpr float kLightingError = 0.06f;
+/// A few outliers among many tiles are errors of the mesh, not an occluder.
+constexpr float kStrayShare = 0.08f;
 
 }  // namespace
 
@@ -31,17 +33,17 @@ std::vector<TileDoubt> doubts_of(const Measurement& measured, std::span<const fl
   // outliers.
   for (const PixelSamples::Tile& tile : measured.tiles) {
     const int x = tile.index % columns, y = tile.index / columns;
-    float sum = 0, count = 0, worst = 1;
+    float sum = 0, count = 0;
     for (int j = std::max(y - kReach, 0); j <= std::min(y + kReach, rows - 1); ++j) {
       for (int i = std::max(x - kReach, 0); i <= std::min(x + kReach, columns - 1); ++i) {
         const float weight = weights[j * columns + i];
         if (weight < 0) continue;
         sum += weight;
         ++count;
-        if (std::abs(i - x) <= 1 && std::abs(j - y) <= 1) worst = std::min(worst, weight);
       }
     }
-    doubts[tile.index].trust = std::max(std::pow(sum / count, 6.0f) * worst, 1e-3f);
+    const float inliers = std::min(sum / count / (1 - kStrayShare), 1.0f);
+    doubts[tile.index].trust = std::max(std::pow(inliers, 10.0f), 1e-3f);
   }
   return doubts;
 }
