@@ -19,7 +19,7 @@ constexpr float kMostBlur2 = 150;
 constexpr float kLeastNoise = 0.02f;
 
 /// Noisy photos call for a smooth texture; clean ones can be deconvolved.
-float smoothness_for(float noise) { return 0.002f + 100 * noise * noise; }
+float smoothness_for(float noise) { return 0.002f + 130 * noise * noise; }
 
 const FitOptions& checked(const FitOptions& options, const scene::Capture& capture) {
   if (options.size != 0 && (options.size < 16 || options.size > 16384)) {
@@ -149,11 +149,12 @@ std::vector<TileErrors> FitState::compare(int photo, const ControlGrid<glm::vec3
   return comparison.compare(viewing(photo, gains), solver.texture());
 }
 
-void FitState::linearize(float smoothness) {
+void FitState::linearize(Prior prior) {
+  prior_ = prior;
   NoiseEstimate noise;
   double total_loss = 0;
   total_confidence_ = 0;
-  solver.linearize(smoothness, [&](const Pyramid& sums) {
+  solver.linearize([&](const Pyramid& sums) {
     for (const int i : enabled_photos()) {
       FittedPhoto& photo = photos[i];
       const ControlGrid<glm::vec3> gains = photo.fit.gains();
@@ -165,13 +166,14 @@ void FitState::linearize(float smoothness) {
       total_loss += weight * photo.totals.loss;
       total_confidence_ += weight * photo.totals.confidence;
     }
+    noise_ = noise.value();
+    return prior == Prior::none ? 0 : smoothness_for(prior == Prior::weak ? 0 : noise_);
   });
   loss = total_confidence_ > 0 ? total_loss / total_confidence_ : 0;
-  noise_ = noise.value();
 }
 
 void FitState::average() {
-  linearize(0);
+  linearize(Prior::none);
   if (total_confidence_ == 0) {
     throw Error(capture.folder.string() +
                 ": no usable pixel shows the mesh: all are masked, transparent or switched off");
@@ -247,13 +249,11 @@ bool FitState::align(const Alignment& parts) {
     }
   });
   remove_common_gain_and_blur(fitted, model.blur);
-  linearize(smoothness_for(noise_));
+  linearize(Prior::by_noise);
   solver.relax(1.5f);
   // What moves by less than the noise can show is settled.
   return quantile(moved, 0.9) < std::max(0.03f, 3 * noise_);
 }
-
-void FitState::reweigh() { linearize(smoothness_for(noise_)); }
 
 bool FitState::refine() {
   const double fall = solver.refine([&](const Pyramid& direction, const Pyramid& sums) {
@@ -262,7 +262,8 @@ bool FitState::refine() {
     }
   });
   if (total_confidence_ > 0) loss = std::max(0.0, loss - fall / total_confidence_);
-  return fall <= 0.001 * loss * total_confidence_;
+  // A weak prior only serves to measure the noise, for which a rough solution will do.
+  return fall <= (prior_ == Prior::weak ? 0.05 : 0.002) * loss * total_confidence_;
 }
 
 }  // namespace mipgrad::fit

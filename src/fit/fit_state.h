@@ -27,6 +27,9 @@ struct Alignment {
   bool field = false, warp = false, blur = false;
 };
 
+/// How smooth the texture is asked to be.
+enum class Prior : std::uint8_t { none, weak, by_noise };
+
 class FitState {
  public:
   FitState(const Context& context, scene::Mesh mesh, scene::Capture capture,
@@ -38,7 +41,7 @@ class FitState {
   /// Returns whether the photos had already settled.
   bool align(const Alignment& parts);
   /// Weighs the pixels anew, and starts a linear problem for refine().
-  void reweigh();
+  void linearize(Prior prior);
   /// Returns whether it has converged.
   bool refine();
 
@@ -66,10 +69,10 @@ class FitState {
   std::vector<int> enabled_photos() const;
   void load_targets(const std::vector<int>& indices);
   void update_samples(int photo);
-  void linearize(float smoothness);
   void remove_common_gain_and_blur(const std::vector<int>& fitted, bool blur);
 
   Confidence confidence_;
+  Prior prior_ = Prior::none;
   float noise_ = 0;  // The typical error of a pixel.
   double total_confidence_ = 0;
 };

@@ -13,14 +13,14 @@ namespace mipgrad::fit {
 namespace {
 
 struct Step {
-  enum Kind : std::uint8_t { average, align, reweigh, refine } kind;
+  enum Kind : std::uint8_t { average, align, sharpen, reweigh, refine } kind;
   Alignment parts = {};
   /// Dropped if the step before it found little left to do.
   bool optional = false;
 
   /// In passes over the photos, roughly, and allowing for the chance that it is dropped.
   double cost() const {
-    const double passes = kind == align ? 6 : kind == average ? 4 : kind == reweigh ? 2.5 : 1;
+    const double passes = kind == align ? 6 : kind == average ? 4 : kind == refine ? 1 : 2.5;
     return optional ? passes / 3 : passes;
   }
 };
@@ -38,7 +38,11 @@ std::vector<Step> make_schedule() {
                           more_rigid,
                           flexible,
                           {Step::align, {.field = true, .warp = true, .blur = true}},
-                          {Step::reweigh}};
+                          {Step::sharpen}};
+  // Detail that the texture still lacks looks like noise, and a prior set by that would keep it
+  // out. So the noise is measured after a solve with a weak prior.
+  steps.insert(steps.end(), 5, {Step::refine, {}, true});
+  steps.push_back({Step::reweigh});
   steps.insert(steps.end(), 11, {Step::refine, {}, true});
   return steps;
 }
@@ -105,8 +109,9 @@ double Optimizer::step() {
   bool settled = false;
   if (step.kind == Step::average) state_->average();
   if (step.kind == Step::align) settled = state_->align(step.parts);
-  if (step.kind == Step::reweigh) state_->reweigh();
-  if (step.kind == Step::reweigh || step.kind == Step::refine) settled = state_->refine();
+  if (step.kind == Step::sharpen) state_->linearize(Prior::weak);
+  if (step.kind == Step::reweigh) state_->linearize(Prior::by_noise);
+  if (step.kind >= Step::sharpen) settled = state_->refine();
   ++state_->steps_done;
   while (settled && !done() && schedule[state_->steps_done].optional) {
     schedule.erase(schedule.begin() + state_->steps_done);

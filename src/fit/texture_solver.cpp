@@ -253,9 +253,9 @@ void TextureSolver::clear_sums() {
   for (const View& level : sums_.levels()) clear(context_, level);
 }
 
-void TextureSolver::linearize(float smoothness, const AddResiduals& add_residuals) {
+void TextureSolver::linearize(const AddResiduals& add_residuals) {
   clear_sums();
-  add_residuals(sums_);
+  const float smoothness = add_residuals(sums_);
   build_pyramid_backward(context_, sums_, sums_[0]);
   const float per_smoothness = smoothness > 0 ? 1 / smoothness : kDetached;
   for_each(context_, charts_.size(),

@@ -18,8 +18,10 @@ namespace mipgrad::fit {
 
 class TextureSolver {
  public:
-  /// Adds the photos' part of something to the levels that it is given.
-  using AddResiduals = std::function<void(const Pyramid& sums)>;
+  /// Adds the photos' residuals to `sums`, and returns the smoothness: the weight of the squared
+  /// perceptual difference of two neighbouring texels, against that of one pixel's error.
+  using AddResiduals = std::function<float(const Pyramid& sums)>;
+  /// Adds the photos' part of the normal matrix, times `direction`.
   using AddProducts = std::function<void(const Pyramid& direction, const Pyramid& sums)>;
 
   TextureSolver(const Context& context, const scene::Mesh& mesh, const atlas::TexelMap& map);
@@ -29,9 +31,8 @@ class TextureSolver {
   /// Back to plain grey.
   void reset();
 
-  /// Starts a new problem. `smoothness` weighs the squared perceptual difference of two
-  /// neighbouring texels against that of one pixel.
-  void linearize(float smoothness, const AddResiduals& add_residuals);
+  /// Starts a new problem.
+  void linearize(const AddResiduals& add_residuals);
   /// Solves it roughly, with a `step` below 2. Call linearize() again before anything else.
   void relax(float step = 1);
   /// Gives each texel that no pixel touches the colour of those nearby, so that coarse levels, and

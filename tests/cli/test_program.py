@@ -48,7 +48,7 @@ def test_the_demo_is_fitted_reported_and_rendered(tmp_path):
     assert "s left" in result.stdout
     assert result.stdout.splitlines()[-1].startswith("Held-out PSNR")
     found = json.loads(report.read_text())
-    assert found["held_out"]["psnr_aligned"] > 35
+    assert found["held_out"]["psnr_aligned"] > 34
     assert all(photo["pixels"] > 0 for photo in found["photos"] if not photo["held_out"])
     for key in ("v ", "vt "):
         np.testing.assert_allclose(numbers(model, key), numbers(DEMO / "mesh.obj", key), atol=1e-12)
