@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <limits>
+#include <map>
+#include <mutex>
 
 namespace mipgrad::cuda {
 namespace {
@@ -12,6 +14,38 @@ namespace {
 cudaStream_t stream_of(const Context& context) {
   return static_cast<cudaStream_t>(context.stream());
 }
+
+cudaError_t keep_freed_memory(cudaMemPool_t pool, bool keep) {
+  std::uint64_t bytes = keep ? std::numeric_limits<std::uint64_t>::max() : 0;
+  return cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &bytes);
+}
+
+/// Pools are emptied and used again, never destroyed. Destroying one whose frees are still queued
+/// crashed the next pool's user with driver 580, and waiting for them would be a hidden
+/// synchronization.
+class IdlePools {
+ public:
+  static IdlePools& instance() {
+    static auto* const pools = new IdlePools;  // Outlives contexts with static storage.
+    return *pools;
+  }
+
+  /// Null if the device has none.
+  cudaMemPool_t take(int device_index) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = pools_.extract(device_index);
+    return entry ? entry.mapped() : nullptr;
+  }
+
+  void give_back(int device_index, cudaMemPool_t pool) {
+    const std::lock_guard lock(mutex_);
+    pools_.emplace(device_index, pool);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::multimap<int, cudaMemPool_t> pools_;
+};
 
 }  // namespace
 
@@ -49,17 +83,20 @@ DeviceGuard::~DeviceGuard() {
 
 std::shared_ptr<void> create_pool(int device_index) {
   const DeviceGuard guard(device_index);
-  cudaMemPoolProps properties{};
-  properties.allocType = cudaMemAllocationTypePinned;
-  properties.location.type = cudaMemLocationTypeDevice;
-  properties.location.id = device_index;
-  cudaMemPool_t pool = nullptr;
-  check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
-  // The driver defers this until the pool's last allocation is freed.
-  const std::shared_ptr<CUmemPoolHandle_st> owner(pool, cudaMemPoolDestroy);
-  std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep),
-        "creating a memory pool");
+  cudaMemPool_t pool = IdlePools::instance().take(device_index);
+  if (pool == nullptr) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = cudaMemLocationTypeDevice;
+    properties.location.id = device_index;
+    check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
+  }
+  std::shared_ptr<void> owner(pool, [device_index](cudaMemPool_t done) {
+    keep_freed_memory(done, false);
+    cudaMemPoolTrimTo(done, 0);
+    IdlePools::instance().give_back(device_index, done);
+  });
+  check(keep_freed_memory(pool, true), "creating a memory pool");
   return owner;
 }
 

@@ -18,7 +18,7 @@ inline Camera camera_of(const scene::Photo& photo) {
   return {photo.lens, photo.rotation, photo.translation};
 }
 
-/// What each pixel's centre sees, in float32 on the context's device. All are 0 where it is nothing.
+/// What each pixel's centre sees, in float32 on the context's device. All are 0 off the mesh.
 struct GBuffer {
   /// (1, height, width, 2). Several pages count as one texture, stacked from the top.
   Tensor uv;
