@@ -27,7 +27,7 @@ def main(folder: str, output: str, size: int = 512, epochs: int = 10) -> float:
             loss.backward()
             optimizer.step()
     fitting.save_model(output, capture.mesh, texture)
-    return loss.item()
+    return float(loss.item())
 
 
 if __name__ == "__main__":
