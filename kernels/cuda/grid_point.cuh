@@ -161,6 +161,7 @@ struct PointStencil {
   /// Rows outside are visited too: a branch around their loads would make each wait for the last.
   template <class Visit>
   __device__ __forceinline__ void for_each_row(const Visit& visit) const {
+    // NOLINTNEXTLINE(bugprone-branch-clone): the two are equal in some instantiations.
     constexpr int kSlices = Dimensions == 3 ? Width : 1;
     const math::AxisStencil<Width, Real> flat{{0}, {Real(1)}, {Real(0)}};
     const math::AxisStencil<Width, Real>& depth = Dimensions == 3 ? axes[Dimensions - 1] : flat;

@@ -30,9 +30,9 @@ struct DisplaceNodes {
 
   MIPGRAD_INLINE void operator()(std::int64_t item) const {
     const int i = static_cast<int>(item);
-    warped[i] = rays.at(i % rays.node_columns() * kCell + displacements[i].x,
-                        i / rays.node_columns() * kCell + displacements[i].y)
-                    .direction;
+    const glm::ivec2 node(i % rays.node_columns(), i / rays.node_columns());
+    const glm::vec2 pixel = glm::vec2(node * kCell) + displacements[i];
+    warped[i] = rays.at(pixel.x, pixel.y).direction;
   }
 };
 

@@ -183,8 +183,9 @@ struct FindNearest {
       float x[kPoints], y[kPoints], z[kPoints], closest[kPoints];
       for (int k = 0; k < kPoints; ++k) {
         const int pixel = k / kPerPixel, point = k % kPerPixel;
+        const int row = top % kCell + pixel / Block, point_row = point / Side;
         const glm::vec3 ray = cell.at(left % kCell + pixel % Block + (point % Side + 0.5f) / Side,
-                                      top % kCell + pixel / Block + (point / Side + 0.5f) / Side)
+                                      row + (point_row + 0.5f) / Side)
                                   .direction;
         x[k] = ray.x, y[k] = ray.y, z[k] = ray.z, closest[k] = 0;
       }
