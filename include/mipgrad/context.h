@@ -26,6 +26,9 @@ class Context {
 
   /// The same device and scratch memory on another stream.
   Context on_stream(void* stream) const;
+  /// The same, but every operation gives the same bits on every run. That changes only the
+  /// backward of sample() and grid_sample() on CUDA: all else is always repeatable.
+  Context with_deterministic(bool deterministic = true) const;
 
   Device device() const { return device_; }
   bool is_cuda() const { return device_ == Device::cuda; }
@@ -33,6 +36,7 @@ class Context {
   void* stream() const { return stream_; }
   /// The most threads that host work may use.
   int threads() const { return threads_; }
+  bool deterministic() const { return deterministic_; }
   /// Such as "NVIDIA H100 80GB HBM3" or "CPU, 2 threads".
   std::string description() const;
 
@@ -54,6 +58,7 @@ class Context {
   Context() = default;
 
   Device device_ = Device::cpu;
+  bool deterministic_ = false;
   int device_index_ = 0;
   int threads_ = 1;
   void* stream_ = nullptr;

@@ -59,6 +59,12 @@ Context Context::on_stream(void* stream) const {
   return context;
 }
 
+Context Context::with_deterministic(bool deterministic) const {
+  Context context = *this;
+  context.deterministic_ = deterministic;
+  return context;
+}
+
 std::string Context::description() const {
   if (is_cuda()) return cuda::device_name(device_index_);
   return "CPU, " + std::to_string(threads_) + (threads_ == 1 ? " thread" : " threads");
