@@ -1,7 +1,5 @@
 #include <mipgrad/scene/files.h>
-#include <runtime/parallel.h>
 
-#include <exception>
 #include <glm/matrix.hpp>
 #include <map>
 #include <set>
@@ -158,17 +156,6 @@ void attach_masks(std::vector<Photo>& photos, const fs::path& folder) {
     fail(folder, "it holds no mask for any photo, such as {}", quote(photos[0].name + ".png"));
 }
 
-void match_lens_to_file(Photo& photo) {
-  const ImageSize size = load_image_size(photo.path);
-  const ImageSize calibrated{photo.lens.width, photo.lens.height};
-  if (!same_shape(size, calibrated)) {
-    const bool turned = same_shape({size.height, size.width}, calibrated);
-    fail(photo.path, "the photo is {} x {}, but its camera is {} x {}{}", size.width, size.height,
-         calibrated.width, calibrated.height, turned ? ": it was rotated after calibration" : "");
-  }
-  photo.lens = rescaled(photo.lens, size.width, size.height);
-}
-
 }  // namespace
 
 std::optional<fs::path> find_photo(const fs::path& folder, std::string_view name) {
@@ -214,20 +201,10 @@ Capture load_capture(const Context& context, const fs::path& path, const Capture
     hold_out(photos, *list, false);
   }
   if (!options.masks.empty()) attach_masks(photos, options.masks);
-
-  // Whichever thread finds it, the error is that of the first bad photo.
-  std::vector<std::exception_ptr> errors(photos.size());
-  parallel_ranges(context, photos.size(), 16, [&](int begin, int end) {
-    for (int i = begin; i < end; ++i) {
-      try {
-        if (!options.cameras_only || is_file(photos[i].path)) match_lens_to_file(photos[i]);
-      } catch (const Error&) {
-        errors[i] = std::current_exception();
-      }
-    }
-  });
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
+  check_photos(context, options, capture);
+  if (photos.empty()) {
+    fail(path, "none of its {} photos is of use. The first: {}", capture.skipped.size(),
+         capture.skipped[0].reason);
   }
   return capture;
 }

@@ -6,8 +6,17 @@
 
 namespace mipgrad::scene {
 
-/// With `size`, the image that comes back has only its width and height.
-enum class Decode : std::uint8_t { size, pixels };
+/// How much of a file is read. Short of `pixels`, the image has only its width and height.
+enum class Decode : std::uint8_t {
+  size,
+  /// Also makes sure that the file isn't cut short, for which a look at its end mostly does.
+  ending,
+  /// Goes through all the pixels, and keeps none.
+  damage,
+  pixels
+};
+
+ImageSize inspect_image(const fs::path& path, Decode what);
 
 Image decode_jpeg(std::string_view file, const fs::path& name, Decode what);
 Image decode_png(std::string_view file, const fs::path& name, Decode what);

@@ -105,14 +105,26 @@ Image read_exr(std::string_view file, const fs::path& name, Decode what) {
   stream.seekg(0);
   Imf::InputFile input(stream, 0);
   const std::vector<std::string> names = colour_channels(header.channels(), name);
-  Image image = blank_image(stored.width, stored.height, names.size(), SampleType::linear_float);
-  Imf::FrameBuffer frame;
-  for (int c = 0; c < image.channels; ++c) {
-    frame.insert(names[c], Imf::Slice::Make(Imf::FLOAT, &image.samples<float>()[c], data,
-                                            image.channels * sizeof(float)));
+  const bool keep = what == Decode::pixels;
+  Image image =
+      blank_image(stored.width, keep ? stored.height : 1, names.size(), SampleType::linear_float);
+  const auto read_rows = [&](int first, int last) {
+    const Imath::Box2i rows({data.min.x, first}, {data.max.x, last});
+    Imf::FrameBuffer frame;
+    for (int c = 0; c < image.channels; ++c) {
+      frame.insert(names[c], Imf::Slice::Make(Imf::FLOAT, &image.samples<float>()[c], rows,
+                                              image.channels * sizeof(float)));
+    }
+    input.setFrameBuffer(frame);
+    input.readPixels(first, last);
+  };
+  if (!keep) {
+    // The file ends with its top row or with its bottom one.
+    const int step = what == Decode::ending ? std::max(1, stored.height - 1) : 1;
+    for (int y = 0; y < stored.height; y += step) read_rows(data.min.y + y, data.min.y + y);
+    return {shown.width, shown.height, 0, {}, {}};
   }
-  input.setFrameBuffer(frame);
-  input.readPixels(data.min.y, data.max.y);
+  read_rows(data.min.y, data.max.y);
   if (image.has_alpha()) unpremultiply(image);
   if (data != display) return crop_to_display(image, data, display);
   return image;

@@ -1,4 +1,5 @@
 #include <mipgrad/scene/files.h>
+#include <runtime/large_vector.h>
 #include <runtime/parallel.h>
 
 #include <limits>
@@ -87,7 +88,7 @@ void check_claimed_size(const fs::path& name, std::int64_t width, std::int64_t h
 Image blank_image(int width, int height, int channels, SampleType type) {
   Image image{width, height, channels, type, {}};
   check_shape(width, height, channels, image.pixel_count() * channels);
-  image.bytes.resize(image.pixel_count() * channels * sample_bytes(type));
+  assign_large(image.bytes, image.pixel_count() * channels * sample_bytes(type));
   return image;
 }
 
@@ -97,10 +98,12 @@ Image decode_image(std::string_view file, const std::string& name) {
   return decode(file, name, Decode::pixels);
 }
 
-ImageSize load_image_size(const fs::path& path) {
-  const Image header = decode(MappedFile(path).contents(), path, Decode::size);
+ImageSize inspect_image(const fs::path& path, Decode what) {
+  const Image header = decode(MappedFile(path).contents(), path, what);
   return {header.width, header.height};
 }
+
+ImageSize load_image_size(const fs::path& path) { return inspect_image(path, Decode::size); }
 
 std::string encode_image(const Context& context, const Image& image) {
   check_shape(image.width, image.height, image.channels,
@@ -126,7 +129,8 @@ const std::array<float, 256>& srgb8_to_linear_table() {
 }
 
 std::vector<float> to_linear_rgb(const Context& context, const Image& image) {
-  std::vector<float> rgb(image.pixel_count() * 3);
+  std::vector<float> rgb;
+  assign_large(rgb, image.pixel_count() * 3);
   const int step = image.channels < 3 ? 0 : 1;
   visit_samples(image, [&](auto samples) {
     parallel_ranges(context, image.pixel_count(), pixels_per_task, [&](auto begin, auto end) {

@@ -10,6 +10,9 @@
 namespace mipgrad::scene {
 namespace {
 
+/// Each scan is a pass over the whole picture. Encoders write about ten.
+constexpr int max_scans = 100;
+
 /// libjpeg's state. Its errors jump back to attempt(), which throws them.
 class JpegReader {
  public:
@@ -18,6 +21,7 @@ class JpegReader {
     info.client_data = this;
     errors_.error_exit = stop;
     errors_.emit_message = stop_if_pixels_are_lost;
+    progress.progress_monitor = stop_if_scans_never_end;
   }
   JpegReader(const JpegReader&) = delete;
   JpegReader& operator=(const JpegReader&) = delete;
@@ -28,12 +32,14 @@ class JpegReader {
   void attempt(const Calls& calls) {
     if (setjmp(jump_) == 0) return calls();
     if (errors_.msg_code == JWRN_JPEG_EOF) fail(name_, "the file is truncated");
+    if (info.input_scan_number > max_scans) fail(name_, "the JPEG has over {} scans", max_scans);
     char message[JMSG_LENGTH_MAX];
     errors_.format_message(reinterpret_cast<j_common_ptr>(&info), message);
     fail(name_, "bad JPEG: {}", message);
   }
 
   jpeg_decompress_struct info{};
+  jpeg_progress_mgr progress{};
 
  private:
   static void stop(j_common_ptr common) {
@@ -47,11 +53,30 @@ class JpegReader {
       stop(common);
     }
   }
+  static void stop_if_scans_never_end(j_common_ptr common) {
+    if (static_cast<JpegReader*>(common->client_data)->info.input_scan_number > max_scans)
+      stop(common);
+  }
 
   fs::path name_;
   jpeg_error_mgr errors_{};
   std::jmp_buf jump_{};
 };
+
+/// Whether the marker that ends the picture follows. Phones put videos and more after it.
+bool has_end_marker(std::string_view scans) {
+  constexpr std::uint8_t end_of_image = 0xD9, first_restart = 0xD0, first_segment = 0xC0;
+  if (scans.ends_with("\xFF\xD9")) return true;
+  const auto byte = [&](std::size_t i) -> std::uint8_t { return i < scans.size() ? scans[i] : 0; };
+  for (std::size_t i = 0; (i = scans.find('\xFF', i)) != std::string_view::npos;) {
+    const std::uint8_t code = byte(++i);
+    if (code == end_of_image) return true;
+    const bool has_length =
+        code >= first_segment && code != 0xFF && (code < first_restart || code > end_of_image);
+    if (has_length) i += 1 + 256 * byte(i + 1) + byte(i + 2);
+  }
+  return false;
+}
 
 /// Adobe's files, which are nearly all, store the inks inverted.
 Image cmyk_to_rgb(const Image& cmyk, bool inverted) {
@@ -72,6 +97,7 @@ Image decode_jpeg(std::string_view file, const fs::path& name, Decode what) {
   jpeg_decompress_struct& info = reader.info;
   reader.attempt([&] {
     jpeg_create_decompress(&info);
+    info.progress = &reader.progress;
     jpeg_mem_src(&info, reinterpret_cast<const unsigned char*>(file.data()), file.size());
     jpeg_read_header(&info, TRUE);
     jpeg_calc_output_dimensions(&info);
@@ -81,14 +107,25 @@ Image decode_jpeg(std::string_view file, const fs::path& name, Decode what) {
   if (what == Decode::size) return {width, height, 0, {}, {}};
   if (info.out_color_space == JCS_UNKNOWN) fail(name, "the JPEG is not grey, RGB or CMYK");
 
-  Image image = blank_image(width, height, info.output_components, SampleType::srgb8);
+  if (!has_end_marker(file.substr(file.size() - info.src->bytes_in_buffer))) {
+    fail(name, "the file is truncated");
+  }
+  if (what == Decode::ending) return {width, height, 0, {}, {}};
+
+  // At an eighth of the size, every bit is still read.
+  if (what == Decode::damage) info.scale_denom = 8;
+  const bool keep = what == Decode::pixels;
+  Image image = blank_image(width, keep ? height : 1, info.output_components, SampleType::srgb8);
+  const std::size_t stride = keep ? width * image.channels : 0;
   reader.attempt([&] {
     jpeg_start_decompress(&info);
     while (info.output_scanline < info.output_height) {
-      JSAMPROW row = &image.bytes[std::size_t{info.output_scanline} * width * image.channels];
-      jpeg_read_scanlines(&info, &row, 1);
+      // Given the two rows that share their chroma, libjpeg needs no copy.
+      JSAMPROW row = &image.bytes[info.output_scanline * stride], rows[] = {row, row + stride};
+      jpeg_read_scanlines(&info, rows, std::min(2U, info.output_height - info.output_scanline));
     }
   });
+  if (!keep) return {width, height, 0, {}, {}};
   if (info.out_color_space == JCS_CMYK) return cmyk_to_rgb(image, info.saw_Adobe_marker);
   return image;
 }

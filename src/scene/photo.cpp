@@ -1,3 +1,5 @@
+#include <runtime/parallel.h>
+
 #include "capture_readers.h"
 #include "codecs.h"
 
@@ -32,10 +34,7 @@ void split_channels(const Image& image, std::span<const Sample> samples, PhotoPi
 std::vector<std::uint8_t> load_mask(const Photo& photo) {
   const Image mask = load_image(photo.mask);
   const std::int64_t width = photo.lens.width, height = photo.lens.height;
-  if (!same_shape({mask.width, mask.height}, {photo.lens.width, photo.lens.height})) {
-    fail(photo.mask, "the mask is {} x {}, but its photo is {} x {}", mask.width, mask.height,
-         width, height);
-  }
+  check_mask_size(photo, {mask.width, mask.height});
   std::vector<std::int64_t> columns(width);
   for (std::int64_t x = 0; x < width; ++x) columns[x] = (2 * x + 1) * mask.width / (2 * width);
   std::vector<std::uint8_t> valid(width * height);
@@ -65,7 +64,58 @@ void ignore_non_finite(PhotoPixels& pixels) {
   }
 }
 
+void match_lens_to_file(Photo& photo, ImageSize size) {
+  const ImageSize calibrated{photo.lens.width, photo.lens.height};
+  if (calibrated.width == 0 || !same_shape(size, calibrated)) {
+    const bool turned = same_shape({size.height, size.width}, calibrated);
+    fail(photo.path, "the photo is {} x {}, but its camera is {} x {}{}", size.width, size.height,
+         calibrated.width, calibrated.height, turned ? ": it was rotated after calibration" : "");
+  }
+  photo.lens = rescaled(photo.lens, size.width, size.height);
+}
+
+void check_photo(Photo& photo, const CaptureOptions& options) {
+  if (options.cameras_only) {
+    if (is_file(photo.path) || photo.lens.width == 0)
+      match_lens_to_file(photo, load_image_size(photo.path));
+    return;
+  }
+  const Decode depth = options.skip_bad_photos ? Decode::damage : Decode::ending;
+  match_lens_to_file(photo, inspect_image(photo.path, depth));
+  if (!photo.mask.empty()) check_mask_size(photo, inspect_image(photo.mask, depth));
+}
+
 }  // namespace
+
+void check_mask_size(const Photo& photo, ImageSize size) {
+  if (same_shape(size, {photo.lens.width, photo.lens.height})) return;
+  fail(photo.mask, "the mask is {} x {}, but its photo is {} x {}", size.width, size.height,
+       photo.lens.width, photo.lens.height);
+}
+
+void check_photos(const Context& context, const CaptureOptions& options, Capture& capture) {
+  std::vector<std::string> faults(capture.photos.size());
+  parallel_ranges(context, faults.size(), 1, [&](int begin, int end) {
+    for (int i = begin; i < end; ++i) {
+      try {
+        check_photo(capture.photos[i], options);
+      } catch (const Error& error) {
+        faults[i] = error.what();
+      }
+    }
+  });
+  std::vector<Photo> kept;
+  for (std::size_t i = 0; i < faults.size(); ++i) {
+    if (faults[i].empty()) {
+      kept.push_back(std::move(capture.photos[i]));
+    } else if (options.skip_bad_photos) {
+      capture.skipped.push_back({capture.photos[i].path, faults[i]});
+    } else {
+      throw BadPhoto(faults[i]);
+    }
+  }
+  capture.photos = std::move(kept);
+}
 
 PhotoPixels load_photo(const Photo& photo) {
   Image image = load_image(photo.path);

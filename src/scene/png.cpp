@@ -30,20 +30,22 @@ class PngReader {
   template <class Calls>
   void attempt(const Calls& calls) {
     if (setjmp(png_jmpbuf(png)) == 0) return calls();
-    fail(name_, "bad PNG: {}", message_);
+    fail(name_, "{}{}", message_ == truncated ? "" : "bad PNG: ", message_);
   }
 
   png_structp png = nullptr;
   png_infop info = nullptr;
 
  private:
+  static constexpr const char* truncated = "the file is truncated";
+
   static void stop(png_structp png, const char* message) {
     static_cast<PngReader*>(png_get_error_ptr(png))->message_ = message;
     png_longjmp(png, 1);
   }
   static void read(png_structp png, png_bytep target, std::size_t count) {
     std::string_view& unread = static_cast<PngReader*>(png_get_io_ptr(png))->unread_;
-    if (count > unread.size()) png_error(png, "the file is truncated");
+    if (count > unread.size()) png_error(png, truncated);
     std::copy_n(unread.data(), count, target);
     unread.remove_prefix(count);
   }
@@ -115,7 +117,9 @@ Image decode_png(std::string_view file, const fs::path& name, Decode what) {
   constexpr int best_deflate_ratio = 1032;
   const int pixel_bits = png_get_bit_depth(png, info) * png_get_channels(png, info);
   check_claimed_size(name, width, height, file.size(), best_deflate_ratio * 8 / pixel_bits + 1);
-  if (what == Decode::size) return {width, height, 0, {}, {}};
+  const bool ends_well = file.ends_with("IEND\xAE\x42\x60\x82");
+  if (what == Decode::size || (what == Decode::ending && ends_well))
+    return {width, height, 0, {}, {}};
 
   reader.attempt([&] {
     png_set_expand(png);
@@ -124,10 +128,13 @@ Image decode_png(std::string_view file, const fs::path& name, Decode what) {
     png_read_update_info(png, info);
   });
   const auto type = png_get_bit_depth(png, info) == 16 ? SampleType::srgb16 : SampleType::srgb8;
-  Image image = blank_image(width, height, png_get_channels(png, info), type);
+  const bool keep = what == Decode::pixels;
+  Image image = blank_image(width, keep ? height : 1, png_get_channels(png, info), type);
+  const std::size_t stride = keep ? image.bytes.size() / height : 0;
   std::vector<png_bytep> rows(height);
-  for (int y = 0; y < height; ++y) rows[y] = &image.bytes[image.bytes.size() / height * y];
+  for (int y = 0; y < height; ++y) rows[y] = &image.bytes[stride * y];
   reader.attempt([&] { png_read_image(png, rows.data()); });
+  if (!keep) return {width, height, 0, {}, {}};
   return image;
 }
 

@@ -4,6 +4,7 @@
 #include <glm/geometric.hpp>
 #include <glm/matrix.hpp>
 #include <glm/trigonometric.hpp>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -79,11 +80,23 @@ class Intrinsics {
       : instant_ngp_(has_any(top, {"aabb_scale", "is_fisheye"})),
         nerfstudio_(!instant_ngp_ && has_any(top, {"camera_model", "applied_transform",
                                                    "ply_file_path", "train_filenames"})),
-        levels_{nerfstudio_ ? &top : &frame, nerfstudio_ ? &frame : &top} {}
+        levels_{nerfstudio_ ? &top : &frame, nerfstudio_ ? &frame : &top},
+        frame_(frame) {}
 
-  Lens lens(const fs::path& photo) const {
-    ImageSize size{side("w"), side("h")};
-    if (size.width == 0 || size.height == 0) size = load_image_size(photo);
+  std::optional<ImageSize> given_size() const {
+    const ImageSize size{side("w"), side("h")};
+    return size.width > 0 && size.height > 0 ? std::optional(size) : std::nullopt;
+  }
+
+  /// Whether the frame has the file's one camera, and that only suits photos of one shape. A focal
+  /// length in pixels, around the middle, suits any.
+  bool shares_camera() const {
+    return !has_any(frame_, {"fl_x", "fl_y", "camera_angle_x", "camera_angle_y", "x_fov", "y_fov",
+                             "cx", "cy"}) &&
+           (find("fl_x") == nullptr || find("cx") != nullptr);
+  }
+
+  Lens lens(ImageSize size) const {
     const double w = size.width, h = size.height;
     const LensModel model = lens_model();
     if (model == LensModel::equirectangular) return make_lens(model, w, h, std::array{w, h});
@@ -174,6 +187,7 @@ class Intrinsics {
 
   bool instant_ngp_, nerfstudio_;
   const Json* levels_[2];
+  const Json& frame_;
 };
 
 std::optional<glm::dmat4> read_applied_transform(const Json& top, const fs::path& folder) {
@@ -215,10 +229,10 @@ void locate(Photo& photo, const fs::path& folder, const std::string& name) {
   photo.path = folder / photo.name;
 }
 
-Photo read_frame(const Json& top, const Json& frame, const fs::path& folder) {
+/// All but the lens.
+Photo read_frame(const Json& frame, const fs::path& folder) {
   Photo photo;
   locate(photo, folder, to_path(member(frame, "file_path"), "file_path"));
-  photo.lens = Intrinsics(top, frame).lens(photo.path);
   // The JSON's cameras have y up and look along -z.
   photo.rotation = glm::dmat3(1, 0, 0, 0, -1, 0, 0, 0, -1);
   move_camera(photo, to_similarity(member(frame, "transform_matrix"), "transform_matrix"));
@@ -233,6 +247,41 @@ Photo read_frame(const Json& top, const Json& frame, const fs::path& folder) {
   }
   return photo;
 }
+
+/// The sizes that the cameras were calibrated at. Where the file gives none, that is the photo's
+/// own, or the most common one among the photos that share a camera.
+class CalibratedSizes {
+ public:
+  void add(const Intrinsics& intrinsics, const fs::path& photo) {
+    Entry& entry = entries_.emplace_back(Entry{intrinsics.given_size()});
+    if (entry.size) return;
+    entry.shared = intrinsics.shares_camera();
+    try {
+      const ImageSize size = entry.size.emplace(load_image_size(photo));
+      if (!entry.shared) return;
+      const int count = ++counts_[{size.width, size.height}];
+      if (count <= most_) return;
+      most_ = count;
+      usual_ = size;
+    } catch (const Error&) {
+      return;  // check_photos() reports it or skips it.
+    }
+  }
+
+  std::optional<ImageSize> operator[](std::size_t frame) const {
+    return entries_[frame].shared ? usual_ : entries_[frame].size;
+  }
+
+ private:
+  struct Entry {
+    std::optional<ImageSize> size;
+    bool shared = false;
+  };
+  std::vector<Entry> entries_;
+  std::map<std::pair<int, int>, int> counts_;
+  int most_ = 0;
+  std::optional<ImageSize> usual_;
+};
 
 }  // namespace
 
@@ -252,14 +301,22 @@ void read_transforms(const fs::path& path, bool held_out, Capture& capture) {
     std::set<std::string> test = read_names(top, "test_filenames");
     test.merge(read_names(top, "val_filenames"));
 
+    const std::size_t first = capture.photos.size();
+    CalibratedSizes sizes;
     int count = 0;
     for (const Json& frame : *frames) {
       place = fmt::format("frame {}: ", ++count);
-      Photo photo = read_frame(top, frame, folder);
+      Photo photo = read_frame(frame, folder);
+      sizes.add(Intrinsics(top, frame), photo.path);
       if (capture.applied_transform) move_camera(photo, inverse(*capture.applied_transform));
       const std::string name = to_path(member(frame, "file_path"), "file_path");
       photo.held_out = held_out || test.contains(name) || (!train.empty() && !train.contains(name));
       capture.photos.push_back(std::move(photo));
+    }
+    for (int i = 0; i < count; ++i) {
+      place = fmt::format("frame {}: ", i + 1);
+      if (const auto size = sizes[i])
+        capture.photos[first + i].lens = Intrinsics(top, (*frames)[i]).lens(*size);
     }
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();

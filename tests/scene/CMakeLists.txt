@@ -1,5 +1,6 @@
 find_package(OpenEXR REQUIRED)
-mipgrad_add_tests(scene mipgrad::scene OpenEXR::OpenEXR)
+find_package(JPEG REQUIRED)
+mipgrad_add_tests(scene mipgrad::scene JPEG::JPEG OpenEXR::OpenEXR)
 
 # Shows test_readers.py what the readers see.
 add_executable(scene_dump dump/dump.cpp)

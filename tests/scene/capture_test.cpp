@@ -1,5 +1,6 @@
 #include <mipgrad/scene/capture.h>
 
+#include "jpeg_writer.h"
 #include "scratch.h"
 
 namespace mipgrad::scene {
@@ -84,6 +85,68 @@ TEST_F(CaptureTest, ReducedPhotosScaleTheLensAndOthersAreRefused) {
   EXPECT_EQ(load({{}, {}, true}).photos.size(), 3U);
 }
 
+TEST_F(CaptureTest, APhotoOrMaskCutAnywhereIsRefusedAtOnce) {
+  put_colmap("sparse/0/");
+  const Image photo = noise(8, 6, 3, SampleType::srgb8);
+  constexpr int png_trailer = 28;
+  for (const auto& [file, spare] :
+       {std::pair(to_jpeg(photo, false), 0), std::pair(to_jpeg(photo, true), 0),
+        std::pair(encode_image(context, photo), png_trailer),
+        std::pair(encode_image(context, blank_image(28, 21, 3, SampleType::linear_float)), 0)}) {
+    put("images/c.jpg", file + "what a phone appends \xFF");
+    EXPECT_EQ(load().photos.size(), 3U);
+    put("images/c.jpg", file);
+    expect_truncations_refused("images/c.jpg", spare, [&] { load(); });
+  }
+  std::string padded = to_jpeg(noise(40, 30, 3, SampleType::srgb8), false);
+  std::fill(padded.end() - 100, padded.end(), 0);  // As an interrupted download leaves it.
+  put("images/c.jpg", padded);
+  EXPECT_EQ(refusal([&] { load(); }), "images/c.jpg: the file is truncated");
+
+  put_photo("images/c.jpg");
+  put("masks/c.png", photo);
+  expect_truncations_refused("masks/c.png", png_trailer, [&] { load({{}, folder / "masks"}); });
+}
+
+TEST_F(CaptureTest, BadPhotosAreSkippedOnRequest) {
+  std::string frames;
+  for (const std::string name : {"gone", "cut", "good", "square", "masked", "damaged", "half"}) {
+    put_photo(name + ".png", name == "half" ? 20 : 40, name == "half" ? 15 : 30);
+    frames.append(R"(,{"file_path": ")").append(name).append(R"(",)").append(upright);
+    frames.append(name == "masked" ? R"(,"mask_path": "mask.png"})" : "}");
+  }
+  put("transforms.json", R"({"camera_angle_x": 1, "frames": [)" + frames.substr(1) + "]}");
+  fs::remove(folder / "gone.png");
+  fs::resize_file(folder / "cut.png", 50);
+  put_photo("square.png", 30, 30);
+  put_photo("mask.png", 10, 30);
+  std::string damaged = to_jpeg(noise(40, 30, 3, SampleType::srgb8), false);
+  put("damaged.png", damaged.erase(damaged.size() - 300, 250));
+
+  EXPECT_THROW(load(), BadPhoto);
+  EXPECT_EQ(refusal([&] { load(); }), "gone.png: cannot read: No such file or directory");
+  const Capture capture = load({put("own.txt", "gone\nhalf"), {}, false, true});
+  ASSERT_EQ(held_out(capture), (std::vector{false, true}));
+  EXPECT_CLOSE(capture.photos[0].lens.focal, 2.0 * capture.photos[1].lens.focal);
+  std::string reasons;
+  for (const SkippedPhoto& photo : capture.skipped) {
+    reasons.append(photo.path.stem()).append(" < ");
+    reasons.append(photo.reason.substr(folder.native().size() + 1)).append("\n");
+  }
+  EXPECT_EQ(reasons,
+            "gone < gone.png: cannot read: No such file or directory\n"
+            "cut < cut.png: the file is truncated\n"
+            "square < square.png: the photo is 30 x 30, but its camera is 40 x 30\n"
+            "masked < mask.png: the mask is 10 x 30, but its photo is 40 x 30\n"
+            "damaged < damaged.png: bad JPEG: Corrupt JPEG data: premature end of data segment\n");
+
+  for (const char* name : {"good.png", "half.png"}) fs::remove(folder / name);
+  EXPECT_NE(refusal([&] {
+              load({{}, {}, false, true});
+            }).find("none of its 7 photos is of use"),
+            std::string::npos);
+}
+
 TEST_F(CaptureTest, HoldoutNames) {
   put_colmap("sparse/0/");
   put("holdout.txt", "c.jpg\nunregistered.jpg\n");
@@ -102,13 +165,14 @@ TEST_F(CaptureTest, MasksAndAlphaStayApart) {
   Image mask = blank_image(8, 6, 1, SampleType::srgb8);
   mask.bytes[8 + 3] = 1;
   put("masks/c.jpg.png", mask);
-  put("masks/sub/b.png", blank_image(30, 30, 1, SampleType::srgb8));
+  put("masks/sub/b.png", mask);
   const Capture capture = load({{}, folder / "masks"});
   const PhotoPixels pixels = load_photo(capture.photos[1]);
   EXPECT_EQ(pixels.rgb.bytes, Bytes(36, 77));
   EXPECT_EQ(pixels.alpha, Bytes(12, 77));
   EXPECT_EQ(pixels.valid, (Bytes{0, 255, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}));
   EXPECT_TRUE(load_photo(capture.photos[0]).valid.empty());
+  put("masks/sub/b.png", blank_image(30, 30, 1, SampleType::srgb8));
   EXPECT_EQ(refusal([&] { load_photo(capture.photos[2]); }),
             "masks/sub/b.png: the mask is 30 x 30, but its photo is 40 x 30");
   EXPECT_EQ(refusal([&] {

@@ -20,7 +20,6 @@ class MeshTest : public ScratchTest {
     const int pages = mesh.page_count;
     return {std::move(mesh), std::vector(pages, noise(4, 2, 3, type))};
   }
-  int files() const { return std::distance(fs::directory_iterator(folder), {}); }
 };
 
 void expect_same_corners(const Mesh& a, const Mesh& b, double tolerance = 0) {
@@ -184,18 +183,6 @@ TEST_F(MeshTest, AFailedSaveTouchesNothing) {
             "out.mtl: cannot write: it is a folder");
   EXPECT_EQ(read_file(folder / "out.png"), "old");
   EXPECT_EQ(files(), 3);
-}
-
-TEST_F(MeshTest, AFailedCommitIsUndone) {
-  put("a", "old");
-  {
-    StagedFiles staged;
-    for (const char* name : {"a", "b", "c"}) staged.add(folder / name, "new");
-    fs::create_directory(folder / "c");
-    EXPECT_EQ(refusal([&] { staged.commit(); }), "c: cannot write: Is a directory");
-  }
-  EXPECT_EQ(read_file(folder / "a"), "old");
-  EXPECT_EQ(files(), 2);
 }
 
 TEST_F(MeshTest, OutputsAreCheckedBeforeTheWork) {

@@ -53,6 +53,9 @@ class ScratchTest : public ::testing::Test {
     }
   }
 
+  /// Hidden ones too.
+  int files() const { return std::distance(fs::directory_iterator(folder), {}); }
+
   const Context context = Context::cpu();
   const fs::path folder =
       fs::temp_directory_path() / ("mipgrad tëst " + std::to_string(std::random_device()()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mipgrad/error.h>
 #include <mipgrad/scene/image.h>
 #include <mipgrad/scene/lens.h>
 #include <mipgrad/scene/mesh.h>
@@ -30,6 +31,18 @@ struct Photo {
   glm::dvec3 camera_center() const { return -(translation * rotation); }
 };
 
+/// What load_capture() throws for a photo that `skip_bad_photos` would leave out.
+class BadPhoto : public Error {
+ public:
+  using Error::Error;
+};
+
+struct SkippedPhoto {
+  std::filesystem::path path;
+  /// One line, which starts with the file at fault: the photo or its mask.
+  std::string reason;
+};
+
 struct Capture {
   std::filesystem::path folder;
   std::vector<Photo> photos;
@@ -38,6 +51,8 @@ struct Capture {
   /// Set where a transforms.json records that it moved the world. The poses are then in the
   /// original frame, and this takes a point from there to the JSON's.
   std::optional<glm::dmat4> applied_transform;
+  /// What `skip_bad_photos` left out of `photos`.
+  std::vector<SkippedPhoto> skipped = {};
 };
 
 struct CaptureOptions {
@@ -47,9 +62,13 @@ struct CaptureOptions {
   std::filesystem::path masks;
   /// Accept missing photos where the calibration gives their size, as for rendering.
   bool cameras_only = false;
+  /// Leave out each photo that, or whose mask, is missing, cut short, damaged or of the wrong size.
+  /// Damage shows only in decoding, so this reads every file through.
+  bool skip_bad_photos = false;
 };
 
-/// `path` is a COLMAP folder, or a transforms*.json or its folder. Reads each photo's header.
+/// `path` is a COLMAP folder, or a transforms*.json or its folder. Reads the header and the end
+/// of each photo and mask, and throws an Error that names the first bad one.
 Capture load_capture(const Context& context, const std::filesystem::path& path,
                      const CaptureOptions& options = {});
 

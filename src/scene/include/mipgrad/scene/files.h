@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,27 +13,40 @@ namespace mipgrad::scene {
 
 std::string read_file(const std::filesystem::path& path);
 
-/// Throws Error unless `path` could be created or replaced now. Leaves nothing behind.
-void check_writable(const std::filesystem::path& path);
+/// Throws Error unless `path` could be created or replaced now, by a file of `bytes`. Leaves
+/// nothing behind.
+void check_writable(const std::filesystem::path& path, std::uint64_t bytes = 0);
+
+/// Takes the pieces of a file, in order.
+using ByteSink = std::function<void(std::string_view)>;
 
 /// Files that appear together. Until commit(), and if it fails, every target stays as it was.
+///
+/// If the process is killed, the next one to write to the folder removes the files that it staged
+/// or, if it was in the middle of commit(), finishes that.
 class StagedFiles {
  public:
-  StagedFiles() = default;
+  StagedFiles();
   StagedFiles(const StagedFiles&) = delete;
   StagedFiles& operator=(const StagedFiles&) = delete;
   ~StagedFiles();
 
-  /// Writes `contents` to a hidden file beside `path`, whose folder must exist.
+  /// Writes `contents` to a hidden place beside `path`, whose folder must exist.
   void add(const std::filesystem::path& path, std::string_view contents);
-  /// Renames the files into place, in the order in which they were added.
+  /// The same for a file that `produce` hands over in pieces of any size. If it throws, or a write
+  /// fails, the file is left out of the set.
+  void stream(const std::filesystem::path& path,
+              const std::function<void(const ByteSink&)>& produce);
+  /// Renames the files into place, in the order in which they were added, and waits for the disk.
   void commit();
 
  private:
-  struct File {
-    std::filesystem::path staged, target;
-  };
-  std::vector<File> files_;
+  class Stage;
+  Stage& stage_for(const std::filesystem::path& target);
+
+  /// One for each folder.
+  std::map<std::filesystem::path, std::unique_ptr<Stage>> stages_;
+  std::vector<std::filesystem::path> targets_;
 };
 
 /// Replaces one file atomically.
