@@ -1,2 +1,3 @@
 find_package(nlohmann_json REQUIRED)
-mipgrad_add_tests(core mipgrad::mipgrad nlohmann_json::nlohmann_json)
+find_package(hwy REQUIRED)
+mipgrad_add_tests(core mipgrad::mipgrad hwy::hwy nlohmann_json::nlohmann_json)

@@ -1,12 +1,12 @@
 // Tensors in every layout that the operators' kernels tell apart.
 #pragma once
 
-#include <hwy/targets.h>
 #include <mipgrad/mipgrad.h>
 
 #include <algorithm>
 
 #include "support/device_test.h"
+#include "support/instruction_sets.h"
 
 namespace mipgrad::testing {
 
@@ -53,16 +53,7 @@ struct Placed : View {
 
 class OperatorTest : public DeviceTest {
  protected:
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  /// Takes the CPU kernels through each instruction set in turn.
-  static void use_instruction_set(int turn) {
-    hwy::SetSupportedTargetsForTest(0);
-    const auto all = hwy::SupportedTargets();
-    const decltype(all) narrower[] = {all, all & ~(HWY_AVX3 | HWY_AVX3_DL),
-                                      HWY_SCALAR | HWY_EMU128};
-    hwy::SetSupportedTargetsForTest(narrower[turn % 3]);
-  }
+  void TearDown() override { use_instruction_set(0); }
 
   /// Floating-point memory is full of NaN.
   Placed place(DType dtype, const Shape& shape, Layout layout) const {

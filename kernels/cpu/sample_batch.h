@@ -1,0 +1,60 @@
+// The samples that the CPU's kernels take side by side, one to a vector lane.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "common/sample.h"
+#include "runtime/parallel.h"
+
+/// Before a loop over lanes: no two of its iterations meet, and unrolled it wouldn't vectorize.
+#ifdef __clang__
+#define MIPGRAD_ACROSS_LANES _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define MIPGRAD_ACROSS_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+/// Before a loop over a stencil's texels.
+#define MIPGRAD_UNROLL_FULLY _Pragma("GCC unroll 16")
+
+namespace mipgrad::cpu {
+
+/// Several vectors' worth, to spread the cost of each step's set-up.
+inline constexpr int kLanes = 32;
+
+/// A set of lanes, one bit each.
+using LaneSet = std::uint32_t;
+
+/// Lane k's bit. A table, as not every instruction set shifts each lane by its own count.
+inline constexpr auto kLaneBits = [] {
+  std::array<LaneSet, kLanes> bits{};
+  for (int k = 0; k < kLanes; ++k) bits[k] = LaneSet{1} << k;
+  return bits;
+}();
+
+/// {k} or the empty set.
+MIPGRAD_INLINE LaneSet lane_if(bool condition, int k) { return kLaneBits[k] & -LaneSet{condition}; }
+
+template <class Body>
+MIPGRAD_INLINE void for_each_lane(LaneSet lanes, const Body& body) {
+  for (; lanes != 0; lanes &= lanes - 1) body(std::countr_zero(lanes));
+}
+
+/// Up to kLanes consecutive samples of one image.
+struct Batch {
+  std::int64_t image, first;
+  int count;
+
+  static std::int64_t per_image(const kernels::SampleJob& job) {
+    return divide_up(job.samples_per_image(), kLanes);
+  }
+  static std::int64_t in_all(const kernels::SampleJob& job) { return job.images * per_image(job); }
+
+  Batch(const kernels::SampleJob& job, std::int64_t index) : image(index / per_image(job)) {
+    const std::int64_t within = index % per_image(job) * kLanes;
+    first = image * job.samples_per_image() + within;
+    count = static_cast<int>(std::min<std::int64_t>(kLanes, job.samples_per_image() - within));
+  }
+};
+
+}  // namespace mipgrad::cpu
