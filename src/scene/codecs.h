@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mipgrad/scene/files.h>
 #include <mipgrad/scene/image.h>
 
 #include "input.h"
@@ -22,7 +23,9 @@ Image decode_jpeg(std::string_view file, const fs::path& name, Decode what);
 Image decode_png(std::string_view file, const fs::path& name, Decode what);
 Image decode_exr(std::string_view file, const fs::path& name, Decode what);
 
-std::string encode_png(const Context& context, const Image& image);
+/// encode_image(), in pieces.
+void write_image(const Context& context, const Image& image, const ByteSink& sink);
+void write_png(const Context& context, const Image& image, const ByteSink& sink);
 std::string encode_exr(const Image& image);
 
 /// Refuses a size past the limits, or more pixels than the file could hold at its format's best.

@@ -74,8 +74,7 @@ void read_binary_images(const fs::path& path, Reconstruction& model) {
     Pose pose;
     for (double& value : pose) value = bytes.read<double>();
     const auto camera = bytes.read<std::uint32_t>();
-    const std::string_view name = bytes.unread().substr(0, bytes.unread().find('\0'));
-    bytes.skip(name.size() + 1, 1);
+    const std::string_view name = bytes.read_string();
     bytes.skip(bytes.read<std::uint64_t>(), keypoint_size);
     model.add_image(path, name, camera, pose);
   }

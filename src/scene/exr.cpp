@@ -6,6 +6,7 @@
 #include <ImfInputFile.h>
 #include <ImfOutputFile.h>
 #include <ImfStdIO.h>
+#include <ImfVersion.h>
 
 #include <set>
 
@@ -32,6 +33,30 @@ class MemoryStream : public Imf::IStream {
   std::string_view file_;
   std::uint64_t position_ = 0;
 };
+
+/// OpenEXR allocates what an attribute claims before it reads, so the claims are checked first.
+void check_attributes(std::string_view file, const fs::path& name) {
+  ByteReader bytes(name, file);
+  bytes.skip(1, 4);
+  const int version = bytes.read<std::int32_t>();
+  Imf::staticInitialize();
+  // An empty name ends a header, and an empty header ends the parts.
+  for (bool is_first = true;;) {
+    const std::string_view attribute = bytes.read_string();
+    if (attribute.empty() && (is_first || !Imf::isMultiPart(version))) return;
+    is_first = attribute.empty();
+    if (is_first) continue;
+    const std::string type(bytes.read_string());
+    const std::uint32_t size = bytes.read<std::int32_t>();
+    MemoryStream value(bytes.unread().substr(0, size));
+    bytes.skip(size, 1);
+    if (!Imf::Attribute::knownType(type.c_str())) continue;
+    // It goes on from where the value ends, whatever the size says.
+    std::unique_ptr<Imf::Attribute>(Imf::Attribute::newAttribute(type.c_str()))
+        ->readValueFrom(value, size, version);
+    if (value.tellg() != size) fail(name, "bad EXR: {} has the wrong size", quote(attribute));
+  }
+}
 
 /// The plain channels, or else those of a render's combined pass, or else the first layer's.
 std::vector<std::string> colour_channels(const Imf::ChannelList& channels, const fs::path& name) {
@@ -91,6 +116,7 @@ Image read_exr(std::string_view file, const fs::path& name, Decode what) {
     return ImageSize{static_cast<int>(width), static_cast<int>(height)};
   };
   // The header is read alone first, because opening the file allocates by the size that it claims.
+  check_attributes(file, name);
   MemoryStream stream(file);
   ByteReader start(name, file);
   start.skip(1, 4);
@@ -100,6 +126,12 @@ Image read_exr(std::string_view file, const fs::path& name, Decode what) {
   header.readFrom(stream, version);
   const Imath::Box2i data = header.dataWindow(), display = header.displayWindow();
   const ImageSize stored = checked_size(data, 1 << 15), shown = checked_size(display, 1 << 20);
+  if (header.hasTileDescription()) {
+    const Imf::TileDescription& tile = header.tileDescription();
+    const double pixels = 1.0 * stored.width * stored.height, each = 1.0 * tile.xSize * tile.ySize;
+    if (each > std::max(pixels, 1024.0 * 1024) || 8 * pixels > each * file.size())
+      fail(name, "bad EXR: it can't hold tiles of {} x {}", tile.xSize, tile.ySize);
+  }
   if (what == Decode::size) return {shown.width, shown.height, 0, {}, {}};
 
   stream.seekg(0);

@@ -1,7 +1,9 @@
 // The JSON holds only numbers and fixed words, so it is written as text.
 #include <glm/common.hpp>
 #include <glm/geometric.hpp>
+#include <numeric>
 
+#include "codecs.h"
 #include "mesh_file.h"
 
 namespace mipgrad::scene {
@@ -51,47 +53,98 @@ bool has_complete_normals(const Mesh& mesh) {
   return !mesh.triangle_normals.empty();
 }
 
+/// One page's triangles.
+struct Primitive {
+  std::vector<glm::vec3> positions, normals;
+  std::vector<glm::vec2> uvs;
+  std::vector<std::uint32_t> indices;
+};
+
+/// A glTF vertex is one distinct combination of position, UV and normal. They keep their order.
+std::vector<Primitive> make_primitives(const Mesh& mesh, const glm::dvec3& origin) {
+  std::vector<int> starts(mesh.positions.size() + 1), by_position(3 * mesh.triangles.size());
+  const auto position_at = [&](int corner) { return mesh.triangles[corner / 3][corner % 3]; };
+  for (int corner = 0; corner < std::ssize(by_position); ++corner) ++starts[position_at(corner)];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (int corner = 0; corner < std::ssize(by_position); ++corner)
+    by_position[--starts[position_at(corner)]] = corner;
+
+  std::vector<Primitive> primitives(mesh.page_count);
+  std::vector<int> first_index(mesh.triangles.size()), counts(mesh.page_count);
+  for (int t = 0; t < mesh.triangle_count(); ++t)
+    first_index[t] = 3 * counts[mesh.triangle_pages[t]]++;
+  for (int page = 0; page < mesh.page_count; ++page)
+    primitives[page].indices.resize(3 * counts[page]);
+
+  const bool with_normals = has_complete_normals(mesh);
+  std::vector<std::pair<std::array<int, 3>, int>> uses;
+  for (std::size_t position = 0; position < mesh.positions.size(); ++position) {
+    uses.clear();
+    for (int i = starts[position]; i < starts[position + 1]; ++i) {
+      const int t = by_position[i] / 3, k = by_position[i] % 3;
+      const Corner corner = corner_of(mesh, t, k);
+      uses.push_back({{mesh.triangle_pages[t], corner.uv, with_normals ? corner.normal : -1},
+                      first_index[t] + k});
+    }
+    const auto is_before = [](const auto& a, const auto& b) { return a.first < b.first; };
+    if (!std::is_sorted(uses.begin(), uses.end(), is_before)) std::sort(uses.begin(), uses.end());
+    for (std::size_t i = 0; i < uses.size(); ++i) {
+      const auto [page, uv, normal] = uses[i].first;
+      Primitive& primitive = primitives[page];
+      if (i == 0 || is_before(uses[i - 1], uses[i])) {
+        primitive.positions.emplace_back(mesh.positions[position] - origin);
+        primitive.uvs.emplace_back(mesh.uvs[uv]);
+        if (with_normals) primitive.normals.emplace_back(normalize(mesh.normals[normal]));
+      }
+      primitive.indices[uses[i].second] = primitive.positions.size() - 1;
+    }
+  }
+  return primitives;
+}
+
+/// Holds views of what is added, until finish().
 class GlbWriter {
  public:
-  explicit GlbWriter(const Mesh& mesh)
-      : mesh_(mesh), origin_(choose_origin(mesh)), with_normals_(has_complete_normals(mesh)) {}
-
-  void add_page(const std::vector<int>& triangles, const std::string& png) {
-    const int image = images_.add(
-        fmt::format(R"({{"bufferView":{},"mimeType":"image/png"}})", add_view(png, "")));
+  void add_page(const Primitive& primitive, const std::vector<std::string>& png) {
+    const int view = add_view({png.begin(), png.end()}, "");
+    const int image =
+        images_.add(fmt::format(R"({{"bufferView":{},"mimeType":"image/png"}})", view));
     textures_.add(fmt::format(R"({{"sampler":0,"source":{}}})", image));
     materials_.add(fmt::format(
         R"({{"name":"page_{0}","doubleSided":true,"extensions":{{"KHR_materials_unlit":{{}}}},)"
         R"("pbrMetallicRoughness":{{"baseColorTexture":{{"index":{0}}},"metallicFactor":0,"roughnessFactor":1}}}})",
         image));
-    add_primitive(triangles, image);
+    add_primitive(primitive, image);
   }
 
-  std::string finish(const fs::path& path) const {
+  void finish(const fs::path& path, const glm::dvec3& origin, const ByteSink& sink) const {
     std::string json = fmt::format(
         R"({{"asset":{{"version":"2.0","generator":"mipgrad"}},"extensionsUsed":["KHR_materials_unlit"],)"
         R"("scene":0,"scenes":[{{"nodes":[0]}}],"nodes":[{{"mesh":0,"translation":{}}}],)"
         R"("meshes":[{{"primitives":{}}}],"materials":{},"textures":{},"images":{},)"
         R"("samplers":[{{"magFilter":9729,"minFilter":9987}}],)"
         R"("accessors":{},"bufferViews":{},"buffers":[{{"byteLength":{}}}]}})",
-        to_json(origin_), primitives_.text(), materials_.text(), textures_.text(), images_.text(),
-        accessors_.text(), views_.text(), buffer_.size());
+        to_json(origin), primitives_.text(), materials_.text(), textures_.text(), images_.text(),
+        accessors_.text(), views_.text(), buffer_size_);
     json.append(-json.size() % 4, ' ');
-    const std::size_t size = 28 + json.size() + buffer_.size();
+    const std::size_t size = 28 + json.size() + buffer_size_;
     if (size > UINT32_MAX) fail(path, "a GLB can't be larger than 4 GiB: write an OBJ instead");
     const auto word = [](std::size_t value) {
       return std::string(as_text(std::vector{static_cast<std::uint32_t>(value)}));
     };
-    return "glTF" + word(2) + word(size) + word(json.size()) + "JSON" + json +
-           word(buffer_.size()) + std::string("BIN\0", 4) + buffer_;
+    sink("glTF" + word(2) + word(size) + word(json.size()) + "JSON" + json + word(buffer_size_) +
+         std::string("BIN\0", 4));
+    for (const std::string_view piece : buffer_) sink(piece);
   }
 
  private:
-  int add_view(std::string_view bytes, const std::string& more) {
+  int add_view(const std::vector<std::string_view>& pieces, const std::string& more) {
+    std::size_t size = 0;
+    for (const std::string_view piece : pieces) size += buffer_.emplace_back(piece).size();
     const int view = views_.add(fmt::format(R"({{"buffer":0,"byteOffset":{},"byteLength":{}{}}})",
-                                            buffer_.size(), bytes.size(), more));
-    buffer_ += bytes;
-    buffer_.append(-buffer_.size() % 4, '\0');
+                                            buffer_size_, size, more));
+    static constexpr char padding[4] = {};
+    buffer_size_ += size + buffer_.emplace_back(padding, -size % 4).size();
     return view;
   }
 
@@ -100,36 +153,14 @@ class GlbWriter {
                    const std::string& more = "") {
     constexpr bool indices = std::is_integral_v<Value>;
     const int view = add_view(
-        as_text(values), fmt::format(R"(,"target":{})", indices ? index_buffer : vertex_buffer));
+        {as_text(values)}, fmt::format(R"(,"target":{})", indices ? index_buffer : vertex_buffer));
     return accessors_.add(
         fmt::format(R"({{"bufferView":{},"componentType":{},"count":{},"type":"{}"{}}})", view,
                     indices ? uint32 : float32, values.size(), type, more));
   }
 
-  /// A glTF vertex is one distinct combination of position, UV and normal.
-  void add_primitive(const std::vector<int>& triangles, int material) {
-    std::vector<std::array<int, 4>> corners;
-    for (const int t : triangles) {
-      for (int i = 0; i < 3; ++i) {
-        const Corner c = corner_of(mesh_, t, i);
-        corners.push_back({c.position, c.uv, with_normals_ ? c.normal : -1, int(corners.size())});
-      }
-    }
-    std::sort(corners.begin(), corners.end());
-
-    std::vector<glm::vec3> positions, normals;
-    std::vector<glm::vec2> uvs;
-    std::vector<std::uint32_t> indices(corners.size());
-    Corner previous{-1};
-    for (const auto& [position, uv, normal, slot] : corners) {
-      if (const Corner corner{position, uv, normal}; corner != previous) {
-        previous = corner;
-        positions.emplace_back(mesh_.positions[position] - origin_);
-        uvs.emplace_back(mesh_.uvs[uv]);
-        if (with_normals_) normals.emplace_back(normalize(mesh_.normals[normal]));
-      }
-      indices[slot] = positions.size() - 1;
-    }
+  void add_primitive(const Primitive& primitive, int material) {
+    const auto& [positions, normals, uvs, indices] = primitive;
     glm::vec3 low = positions[0], high = low;
     for (const glm::vec3& position : positions) {
       low = min(low, position);
@@ -140,28 +171,33 @@ class GlbWriter {
     std::string attributes =
         fmt::format(R"("POSITION":{})", add_accessor(positions, "VEC3", range));
     attributes += fmt::format(R"(,"TEXCOORD_0":{})", add_accessor(uvs, "VEC2"));
-    if (with_normals_) attributes += fmt::format(R"(,"NORMAL":{})", add_accessor(normals, "VEC3"));
+    if (!normals.empty())
+      attributes += fmt::format(R"(,"NORMAL":{})", add_accessor(normals, "VEC3"));
     primitives_.add(fmt::format(R"({{"attributes":{{{}}},"indices":{},"material":{}}})", attributes,
                                 add_accessor(indices, "SCALAR"), material));
   }
 
-  const Mesh& mesh_;
-  glm::dvec3 origin_;
-  bool with_normals_;
-  std::string buffer_;
+  std::vector<std::string_view> buffer_;
+  std::size_t buffer_size_ = 0;
   JsonArray views_, accessors_, images_, textures_, materials_, primitives_;
 };
 
 }  // namespace
 
-std::string write_glb(const Context& context, const fs::path& path, const Model& model) {
-  const std::vector<std::vector<int>> pages = triangles_by_page(model.mesh);
-  GlbWriter writer(model.mesh);
-  for (std::size_t page = 0; page < pages.size(); ++page) {
-    if (!pages[page].empty())
-      writer.add_page(pages[page], encode_image(context, model.textures[page]));
+void write_glb(const Context& context, const fs::path& path, const Model& model,
+               const ByteSink& sink) {
+  // The header gives every length, so the textures are compressed before anything is written.
+  const glm::dvec3 origin = choose_origin(model.mesh);
+  const std::vector<Primitive> primitives = make_primitives(model.mesh, origin);
+  std::vector<std::vector<std::string>> pngs(primitives.size());
+  GlbWriter writer;
+  for (std::size_t page = 0; page < primitives.size(); ++page) {
+    if (primitives[page].indices.empty()) continue;
+    write_image(context, model.textures[page],
+                [&](std::string_view piece) { pngs[page].emplace_back(piece); });
+    writer.add_page(primitives[page], pngs[page]);
   }
-  return writer.finish(path);
+  writer.finish(path, origin, sink);
 }
 
 }  // namespace mipgrad::scene

@@ -1,4 +1,5 @@
 // tinygltf parses the container. It checks no index or extent, so that is all done here.
+#include <runtime/large_vector.h>
 #include <tiny_gltf.h>
 
 #include <glm/ext/matrix_transform.hpp>
@@ -36,6 +37,16 @@ bool keep_image_bytes(tinygltf::Image* image, int /*index*/, std::string* /*erro
   return true;
 }
 
+/// Finds files as the other readers do. tinygltf's own way also tries the working directory, and
+/// opens what is no ordinary file.
+tinygltf::FsCallbacks files_in(fs::path& folder) {
+  return {[](const std::string& path, void*) { return !path.empty(); },
+          [](const std::string& name, void* base) -> std::string {
+            return find_file(*static_cast<fs::path*>(base), name).value_or("");
+          },
+          tinygltf::ReadWholeFile, nullptr, &folder};
+}
+
 bool is_supported(const std::string& extension) {
   return extension.starts_with("KHR_materials_") || extension == "KHR_mesh_quantization" ||
          extension == "KHR_texture_transform" || extension == "KHR_lights_punctual" ||
@@ -63,12 +74,17 @@ tinygltf::Model parse(const fs::path& path, std::string_view bytes) {
   loader.SetImageLoader(keep_image_bytes, nullptr);
   tinygltf::Model model;
   std::string error, warning;
-  const std::string folder = fs::absolute(path).parent_path();
+  fs::path folder = fs::absolute(path).parent_path();
+  loader.SetFsCallbacks(files_in(folder));
   const auto* data = reinterpret_cast<const unsigned char*>(bytes.data());
-  const bool loaded =
-      binary ? loader.LoadBinaryFromMemory(&model, &error, &warning, data, bytes.size(), folder)
-             : loader.LoadASCIIFromString(&model, &error, &warning, bytes.data(), bytes.size(),
-                                          folder);
+  bool loaded = false;
+  try {
+    loaded = binary ? loader.LoadBinaryFromMemory(&model, &error, &warning, data, bytes.size(), "")
+                    : loader.LoadASCIIFromString(&model, &error, &warning, bytes.data(),
+                                                 bytes.size(), "");
+  } catch (const std::out_of_range&) {
+    error = "a buffer or an image is empty";
+  }
   for (const std::string& extension : model.extensionsRequired) {
     if (is_supported(extension)) continue;
     fail(path, "it needs the extension {}, which is not supported", quote(extension));
@@ -116,6 +132,7 @@ class GltfReader {
       first_of_.clear();
       for (const auto& primitive : mesh->primitives) add_primitive(primitive, transform);
     }
+    file_.storage = std::make_shared<tinygltf::Model>(std::move(model_));
     return std::move(file_);
   }
 
@@ -170,7 +187,8 @@ class GltfReader {
       fail(path_, "an accessor runs past buffer view {}", view);
     }
     ByteReader bytes(path_, data.substr(offset));
-    std::vector<double> values(count * width);
+    std::vector<double> values;
+    assign_large(values, count * width);
     for (std::size_t i = 0; i < count; ++i) {
       if (i > 0) bytes.skip(stride - size, 1);
       for (int c = 0; c < width; ++c)
@@ -222,10 +240,10 @@ class GltfReader {
 
   void read_materials() {
     for (const tinygltf::Image& image : model_.images) {
-      std::string bytes(image.image.begin(), image.image.end());
+      std::string_view bytes(reinterpret_cast<const char*>(image.image.data()), image.image.size());
       if (image.bufferView >= 0) bytes = view_bytes(image.bufferView);
       const std::string name = fmt::format("image {}", file_.textures.size());
-      file_.textures.push_back({image.uri.empty() ? name : image.uri, std::move(bytes)});
+      file_.textures.push_back({image.uri.empty() ? name : image.uri, bytes});
     }
     model_.materials.emplace_back();  // For primitives that name none.
     for (const tinygltf::Material& source : model_.materials) {
@@ -280,6 +298,7 @@ class GltfReader {
     for (const Instance& instance : instances) {
       std::map<int, double> positions;
       for (const auto& primitive : instance.first->primitives) {
+        triangles += 1;  // Empty ones take time too.
         if (!has_triangles(primitive)) continue;
         const int position = attribute(primitive, "POSITION");
         const double count = positions[position] = at(model_.accessors, position, "accessor").count;
@@ -305,6 +324,8 @@ class GltfReader {
     }
     const auto [entry, is_new] = first_of_.try_emplace({&target, accessor, variant}, target.size());
     if (!is_new) return entry->second;
+    if (target.size() + count > max_mesh_elements)
+      fail(path_, "the limit is {} vertices", max_mesh_elements);
     const std::vector<double> values = read_accessor(accessor, Vector::length());
     for (std::size_t i = 0; i < values.size(); i += Vector::length())
       target.push_back(convert(&values[i]));
@@ -337,6 +358,10 @@ class GltfReader {
     std::vector<double> indices(primitive.indices < 0 ? count : 0);
     std::iota(indices.begin(), indices.end(), 0);
     if (primitive.indices >= 0) indices = read_accessor(primitive.indices, 1);
+    if (file_.faces.empty()) {
+      reserve_large(file_.faces, indices.size() / 3);
+      reserve_large(file_.corners, indices.size());
+    }
     const bool mirrored = determinant(glm::dmat3(transform)) < 0;
     const bool strip = primitive.mode == TINYGLTF_MODE_TRIANGLE_STRIP;
     const bool fan = primitive.mode == TINYGLTF_MODE_TRIANGLE_FAN;

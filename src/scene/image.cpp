@@ -58,15 +58,21 @@ class Srgb8Encoder {
 template <class Sample, class Encode>
 void quantize(const Context& context, std::span<const float> values, Image& image,
               const Encode& encode) {
-  Sample* const samples = image.samples<Sample>().data();
-  const int channels = image.channels, colours = channels - image.has_alpha();
+  const int channels = image.channels;
   parallel_ranges(context, image.pixel_count(), pixels_per_task, [&](auto begin, auto end) {
-    for (std::int64_t i = begin * channels; i < end * channels; i += channels) {
-      for (int c = 0; c < colours; ++c) samples[i + c] = encode(saturate(values[i + c]));
-      if (colours == channels) continue;
-      const float alpha = saturate(values[i + colours]);
-      samples[i + colours] = std::lround(alpha * std::numeric_limits<Sample>::max());
+    // In locals, which a store of bytes can't be taken to change.
+    Sample* const samples = image.samples<Sample>().data();
+    const float* const source = values.data();
+    const std::int64_t first = begin * channels, last = end * channels;
+    constexpr int run = 256;
+    for (std::int64_t i = first; i < last; i += run) {
+      const int count = std::min<std::int64_t>(run, last - i);
+      float saturated[run];
+      for (int k = 0; k < count; ++k) saturated[k] = saturate(source[i + k]);
+      for (int k = 0; k < count; ++k) samples[i + k] = encode(saturated[k]);
     }
+    for (std::int64_t i = first + channels - 1; image.has_alpha() && i < last; i += channels)
+      samples[i] = std::lround(saturate(source[i]) * std::numeric_limits<Sample>::max());
   });
 }
 
@@ -105,10 +111,17 @@ ImageSize inspect_image(const fs::path& path, Decode what) {
 
 ImageSize load_image_size(const fs::path& path) { return inspect_image(path, Decode::size); }
 
-std::string encode_image(const Context& context, const Image& image) {
+void write_image(const Context& context, const Image& image, const ByteSink& sink) {
   check_shape(image.width, image.height, image.channels,
               image.bytes.size() / sample_bytes(image.type));
-  return image.type == SampleType::linear_float ? encode_exr(image) : encode_png(context, image);
+  if (image.type == SampleType::linear_float) return sink(encode_exr(image));
+  write_png(context, image, sink);
+}
+
+std::string encode_image(const Context& context, const Image& image) {
+  std::string file;
+  write_image(context, image, [&](std::string_view piece) { file += piece; });
+  return file;
 }
 
 const char* image_extension(SampleType type) {
@@ -116,7 +129,9 @@ const char* image_extension(SampleType type) {
 }
 
 void save_image(const Context& context, const fs::path& path, const Image& image) {
-  write_file(path, encode_image(context, image));
+  StagedFiles files;
+  files.stream(path, [&](const ByteSink& sink) { write_image(context, image, sink); });
+  files.commit();
 }
 
 const std::array<float, 256>& srgb8_to_linear_table() {

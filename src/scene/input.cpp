@@ -5,8 +5,6 @@
 namespace mipgrad::scene {
 namespace {
 
-bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
 std::optional<fs::path> find_entry_in_any_case(const fs::path& folder, const fs::path& name) {
   std::error_code error;
   if (fs::exists(folder / name, error)) return folder / name;
@@ -40,12 +38,6 @@ std::string lowercase(std::string_view text) {
   return result;
 }
 
-std::string_view trim(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
-}
-
 std::string forward_slashes(std::string_view name) {
   std::string result(name);
   std::replace(result.begin(), result.end(), '\\', '/');
@@ -71,13 +63,6 @@ std::optional<fs::path> find_file(const fs::path& folder, std::string_view name)
   return is_file(*path) ? path : std::nullopt;
 }
 
-std::string_view take_word(std::string_view& text) {
-  const auto begin = std::find_if_not(text.begin(), text.end(), is_blank);
-  const auto end = std::find_if(begin, text.end(), is_blank);
-  text = {end, text.end()};
-  return {begin, end};
-}
-
 TextReader::TextReader(fs::path file, std::string_view text) : file_(std::move(file)), text_(text) {
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
   if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
@@ -98,12 +83,6 @@ bool TextReader::next_line() {
     ++line_number_;
   }
   return true;
-}
-
-std::string_view TextReader::word() {
-  std::string_view word = take_word(line_);
-  while (word == "\\" && rest().empty() && next_line()) word = take_word(line_);
-  return word;
 }
 
 double TextReader::finite_number(std::string_view what) {

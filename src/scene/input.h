@@ -28,8 +28,15 @@ template <class... Args>
 /// In quotes, and cut short if it is long.
 std::string quote(std::string_view text);
 std::string lowercase(std::string_view text);
-std::string_view trim(std::string_view text);
 std::string forward_slashes(std::string_view name);
+
+inline bool is_blank(char c) { return c <= ' ' && (c == ' ' || (c >= '\t' && c <= '\r')); }
+
+inline std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
 
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
@@ -62,7 +69,14 @@ std::optional<Number> parse_number(std::string_view text) {
 }
 
 /// Removes the first word from `text` and returns it.
-std::string_view take_word(std::string_view& text);
+inline std::string_view take_word(std::string_view& text) {
+  const char *begin = text.data(), *const stop = begin + text.size();
+  while (begin != stop && is_blank(*begin)) ++begin;
+  const char* end = begin;
+  while (end != stop && !is_blank(*end)) ++end;
+  text = {end, stop};
+  return {begin, end};
+}
 
 /// Walks the lines of a text file and the words of each. Blank and # lines are skipped.
 class TextReader {
@@ -74,7 +88,11 @@ class TextReader {
   std::string_view rest() const { return trim(line_); }
   bool has_word() const { return !rest().empty() && rest().front() != '#'; }
   /// Empty at the end of the line. A lone backslash there continues the line on the next.
-  std::string_view word();
+  std::string_view word() {
+    std::string_view word = take_word(line_);
+    while (word == "\\" && rest().empty() && next_line()) word = take_word(line_);
+    return word;
+  }
   /// The text after this line.
   std::string_view unread() const { return text_; }
 
@@ -113,6 +131,13 @@ class ByteReader {
   void skip(std::uint64_t count, std::size_t size) {
     require(count, size);
     bytes_.remove_prefix(count * size);
+  }
+
+  /// Up to a zero byte.
+  std::string_view read_string() {
+    const std::string_view text = bytes_.substr(0, bytes_.find('\0'));
+    skip(text.size() + 1, 1);
+    return text;
   }
 
   template <class Number>

@@ -1,3 +1,5 @@
+#include <runtime/large_vector.h>
+
 #include <glm/common.hpp>
 #include <glm/vector_relational.hpp>
 #include <limits>
@@ -87,15 +89,24 @@ void make_triangles(MeshFile& file) {
   const int placeholder_uv = mesh.uvs.size();
   const bool polygons = file.corners.size() > 3 * file.faces.size();
 
+  const std::size_t count = file.corners.size() - 2 * file.faces.size();
+  reserve_large(mesh.triangles, count);
+  reserve_large(mesh.triangle_pages, count);
+  reserve_large(mesh.triangle_uvs, uvs ? count : 0);
+  reserve_large(mesh.triangle_normals, normals ? count : 0);
+  reserve_large(mesh.triangle_corners, polygons ? count : 0);
+
   std::vector<glm::dvec3> ring;
-  std::vector<glm::ivec3> pieces;
+  std::vector<glm::ivec3> pieces = {{0, 1, 2}};
   const Corner* corners = file.corners.data();
   for (const Face& face : file.faces) {
-    ring.clear();
-    pieces.clear();
-    for (int i = 0; i < face.corners; ++i) ring.push_back(mesh.positions[corners[i].position]);
-    triangulate(ring, pieces);
-    if (polygons) mesh.polygon_sizes.push_back(face.corners);
+    if (polygons) {
+      ring.clear();
+      pieces.clear();
+      for (int i = 0; i < face.corners; ++i) ring.push_back(mesh.positions[corners[i].position]);
+      triangulate(ring, pieces);
+      mesh.polygon_sizes.push_back(face.corners);
+    }
     for (const glm::ivec3& piece : pieces) {
       const Corner &a = corners[piece.x], &b = corners[piece.y], &c = corners[piece.z];
       mesh.triangles.emplace_back(a.position, b.position, c.position);
@@ -112,6 +123,8 @@ void make_triangles(MeshFile& file) {
     corners += face.corners;
   }
   mesh.page_count = file.materials.size();
+  file.faces = std::vector<Face>();
+  file.corners = std::vector<Corner>();
 }
 
 MeshFile parse(const fs::path& path) {
@@ -149,12 +162,18 @@ MeshFile read_mesh_file(const fs::path& path) {
 }
 
 Mesh load_mesh(const fs::path& path) {
-  Mesh mesh = read_mesh_file(path).mesh;
+  MeshFile file = read_mesh_file(path);
+  Mesh& mesh = file.mesh;
   if (mesh.has_uvs() && mesh.page_count > max_pages) {
     fail(path, "it has {} materials; the limit is {}", mesh.page_count, max_pages);
   }
-  merge_pages(mesh);
-  return mesh;
+  try {
+    if (mesh.has_uvs() && mesh.page_count > 1) read_material_libraries(path, file);
+  } catch (const Error&) {
+    // A mesh is of use without its materials. Overlap alone then tells its pages apart.
+  }
+  assign_pages(mesh, file.materials);
+  return std::move(mesh);
 }
 
 }  // namespace mipgrad::scene

@@ -31,7 +31,8 @@ struct Face {
 
 /// Either a file beside the mesh, or the bytes of one inside it.
 struct TextureSource {
-  std::string name, embedded;
+  std::string name;
+  std::string_view embedded;
 };
 
 struct Material {
@@ -50,6 +51,8 @@ struct MeshFile {
   std::vector<TextureSource> textures;
   /// The arguments of an OBJ's mtllib statements.
   std::vector<std::string> material_libraries;
+  /// Owns the embedded textures.
+  std::shared_ptr<const void> storage;
 };
 
 MeshFile read_obj(const fs::path& path, std::string_view text);
@@ -64,13 +67,15 @@ MeshFile read_mesh_file(const fs::path& path);
 /// Appends ring.size() - 2 triangles, as indices into `ring`, wound as it is.
 void triangulate(std::span<const glm::dvec3> ring, std::vector<glm::ivec3>& triangles);
 
-std::vector<std::vector<int>> triangles_by_page(const Mesh& mesh);
-/// From a page for each material, to as few as keep overlapping materials apart.
-void merge_pages(Mesh& mesh);
+/// From a page for each material, to as few as keep apart UDIM tiles, and materials that overlap or
+/// have different textures.
+void assign_pages(Mesh& mesh, std::span<const Material> materials);
 
 /// One material for each page.
-std::string write_obj(const Context& context, const Mesh& mesh, const std::string& mtl_name);
+void write_obj(const Context& context, const Mesh& mesh, const std::string& mtl_name,
+               const ByteSink& sink);
 std::string write_mtl(std::span<const std::string> texture_names);
-std::string write_glb(const Context& context, const fs::path& path, const Model& model);
+void write_glb(const Context& context, const fs::path& path, const Model& model,
+               const ByteSink& sink);
 
 }  // namespace mipgrad::scene

@@ -1,12 +1,25 @@
 #include <glm/gtc/type_ptr.hpp>
 #include <map>
 
+#include "codecs.h"
 #include "mesh_file.h"
+#include "udim.h"
 
 namespace mipgrad::scene {
 namespace {
 
-Image load_texture(const fs::path& model, const TextureSource& source) {
+constexpr std::string_view tile_token = "<udim>";
+
+bool is_tiled(const MeshFile& file, const Material& material) {
+  if (material.texture < 0) return false;
+  return lowercase(file.textures[material.texture].name).find(tile_token) != std::string::npos;
+}
+
+Image load_texture(const fs::path& model, TextureSource source, int tile) {
+  if (tile > 0) {
+    source.name.replace(lowercase(source.name).find(tile_token), tile_token.size(),
+                        std::to_string(tile));
+  }
   if (!source.embedded.empty()) {
     return decode_image(source.embedded, fmt::format("{}: {}", model.native(), source.name));
   }
@@ -19,17 +32,36 @@ Image load_texture(const fs::path& model, const TextureSource& source) {
   fail(model, "its texture {} is missing", quote(source.name));
 }
 
-Image make_page(const fs::path& path, const MeshFile& file, const Material& material) {
+Image make_page(const fs::path& path, const MeshFile& file, const Material& material, int tile) {
   if (material.texture < 0) {
     return from_linear(Context::cpu(1), {value_ptr(material.colour), 3}, 1, 1, 3,
                        SampleType::srgb8);
   }
-  Image image = load_texture(path, file.textures[material.texture]);
+  Image image = load_texture(path, file.textures[material.texture], tile);
   if (material.colour == glm::vec3(1)) return image;
   const Context context = Context::cpu(1);
   std::vector<float> rgb = to_linear_rgb(context, image);
   for (std::size_t i = 0; i < rgb.size(); ++i) rgb[i] *= material.colour[i % 3];
   return from_linear(context, rgb, image.width, image.height, 3, image.type);
+}
+
+/// For each triangle whose texture is a set of UDIM tiles, the tile's number. 0 for the others.
+std::vector<int> find_texture_tiles(const fs::path& path, const MeshFile& file) {
+  const Mesh& mesh = file.mesh;
+  // A face of no area may lie in a tile that has no file, so it takes another face's.
+  std::vector<int> any_tile, tiles(mesh.triangles.size());
+  for (const Material& material : file.materials)
+    any_tile.push_back(is_tiled(file, material) * 1001);
+  for (int t = 0; t < mesh.triangle_count(); ++t) {
+    if (any_tile[mesh.triangle_pages[t]] == 0 || uv_area(mesh, t) == 0) continue;
+    const std::optional<int> tile = udim_number(square_of(mesh, t));
+    if (!tile) fail(path, "triangle {} lies outside the UDIM tiles", t + 1);
+    tiles[t] = any_tile[mesh.triangle_pages[t]] = *tile;
+  }
+  for (int t = 0; t < mesh.triangle_count(); ++t) {
+    if (tiles[t] == 0) tiles[t] = any_tile[mesh.triangle_pages[t]];
+  }
+  return tiles;
 }
 
 bool is_glb(const fs::path& path) { return lowercase(path.extension().native()) == ".glb"; }
@@ -50,6 +82,16 @@ fs::path companion(const fs::path& path, const std::string& ending) {
   return path.parent_path() / (path.stem().native() + ending);
 }
 
+/// What each page adds to the model's name.
+std::vector<std::string> page_endings(const Mesh& mesh) {
+  if (mesh.page_count == 1) return {""};
+  const std::vector<int> tiles = udim_tiles(mesh);
+  std::vector<std::string> endings(mesh.page_count);
+  for (int page = 0; page < mesh.page_count; ++page)
+    endings[page] = tiles.empty() ? fmt::format("_{}", page) : fmt::format(".{}", tiles[page]);
+  return endings;
+}
+
 }  // namespace
 
 Model load_model(const fs::path& path) {
@@ -57,16 +99,18 @@ Model load_model(const fs::path& path) {
   if (!file.mesh.has_uvs()) fail(path, "it has no UVs, and so no texture");
   read_material_libraries(path, file);
 
+  const std::vector<int> tiles = find_texture_tiles(path, file);
   Model model{std::move(file.mesh), {}};
-  std::map<std::tuple<int, float, float, float>, int> page_of_look;
+  std::map<std::tuple<int, int, float, float, float>, int> page_of_look;
   bool textured = false;
-  for (int& page : model.mesh.triangle_pages) {
+  for (int t = 0; t < model.mesh.triangle_count(); ++t) {
+    int& page = model.mesh.triangle_pages[t];
     const Material& material = file.materials[page];
     const glm::vec3& colour = material.colour;
     const auto [entry, is_new] = page_of_look.try_emplace(
-        {material.texture, colour.r, colour.g, colour.b}, page_of_look.size());
+        {material.texture, tiles[t], colour.r, colour.g, colour.b}, page_of_look.size());
     if (entry->second == max_pages) fail(path, "it has more than {} materials", max_pages);
-    if (is_new) model.textures.push_back(make_page(path, file, material));
+    if (is_new) model.textures.push_back(make_page(path, file, material, tiles[t]));
     textured |= material.texture >= 0;
     page = entry->second;
   }
@@ -76,11 +120,16 @@ Model load_model(const fs::path& path) {
 }
 
 void check_model_output(const fs::path& path, SampleType type) {
+  check_model_output(path, type, Mesh());
+}
+
+void check_model_output(const fs::path& path, SampleType type, const Mesh& mesh) {
   check_format(path, type);
   check_writable(path);
   if (is_glb(path)) return;
   check_writable(companion(path, ".mtl"));
-  check_writable(companion(path, image_extension(type)));
+  for (const std::string& ending : page_endings(mesh))
+    check_writable(companion(path, ending + image_extension(type)));
 }
 
 void stage_model(const Context& context, StagedFiles& files, const fs::path& path,
@@ -93,19 +142,21 @@ void stage_model(const Context& context, StagedFiles& files, const fs::path& pat
         "model: expected UVs and a page for each triangle, and a texture for each page");
   }
   for (const Image& texture : model.textures) check_format(path, texture.type);
-  if (is_glb(path)) return files.add(path, write_glb(context, path, model));
+  if (is_glb(path)) {
+    return files.stream(path, [&](const ByteSink& sink) { write_glb(context, path, model, sink); });
+  }
 
   // The OBJ comes last, so that whoever sees it finds the rest.
   std::vector<std::string> texture_names;
-  for (const Image& texture : model.textures) {
-    const std::string number = mesh.page_count > 1 ? fmt::format("_{}", texture_names.size()) : "";
-    const fs::path file = companion(path, number + image_extension(texture.type));
-    files.add(file, encode_image(context, texture));
+  for (const std::string& ending : page_endings(mesh)) {
+    const Image& texture = model.textures[texture_names.size()];
+    const fs::path file = companion(path, ending + image_extension(texture.type));
+    files.stream(file, [&](const ByteSink& sink) { write_image(context, texture, sink); });
     texture_names.push_back(file.filename());
   }
   const fs::path mtl = companion(path, ".mtl");
   files.add(mtl, write_mtl(texture_names));
-  files.add(path, write_obj(context, mesh, mtl.filename()));
+  files.stream(path, [&](const ByteSink& sink) { write_obj(context, mesh, mtl.filename(), sink); });
 }
 
 void save_model(const Context& context, const fs::path& path, const Model& model) {

@@ -1,3 +1,4 @@
+#include <set>
 #include <unordered_map>
 
 #include "mesh_file.h"
@@ -13,7 +14,7 @@ glm::dvec3 read_vector(TextReader& text) {
 
 /// Indices count from 1, or back from the last of the `count` so far. -1 for none.
 int read_index(const TextReader& text, std::string_view& corner, std::size_t count) {
-  const std::string_view field = corner.substr(0, corner.find('/'));
+  const std::string_view field(corner.begin(), std::find(corner.begin(), corner.end(), '/'));
   corner.remove_prefix(std::min(corner.size(), field.size() + 1));
   if (field.empty()) return -1;
   const std::int64_t index = text.to_number<int>(field, "an index");
@@ -100,7 +101,8 @@ MeshFile read_obj(const fs::path& path, std::string_view contents) {
   int material = -1;
 
   for (TextReader text(path, contents); text.next_line();) {
-    const std::string keyword = lowercase(text.word());
+    const std::string lowered = lowercase(text.word());
+    const std::string_view keyword = lowered;  // Compares inline.
     if (keyword == "v") {
       mesh.positions.push_back(read_vector(text));
     } else if (keyword == "vt") {
@@ -131,6 +133,7 @@ MeshFile read_obj(const fs::path& path, std::string_view contents) {
 
 void read_material_libraries(const fs::path& path, MeshFile& file) {
   const fs::path folder = fs::absolute(path).parent_path();
+  std::set<fs::path> done;  // Some exporters name the library again at each object.
   for (const std::string_view statement : file.material_libraries) {
     // One name with spaces in it, or else several names.
     for (std::string_view rest = statement; !trim(rest).empty();) {
@@ -141,7 +144,7 @@ void read_material_libraries(const fs::path& path, MeshFile& file) {
         library = find_file(folder, take_word(rest));
       }
       if (!library) fail(path, "its material file {} is missing", quote(statement));
-      read_mtl(*library, folder, file);
+      if (done.insert(*library).second) read_mtl(*library, folder, file);
     }
   }
 }

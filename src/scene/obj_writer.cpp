@@ -1,7 +1,6 @@
-#include <runtime/parallel.h>
-
 #include <cmath>
 
+#include "in_order.h"
 #include "mesh_file.h"
 
 namespace mipgrad::scene {
@@ -20,22 +19,22 @@ void append(std::string& text, char separator, double value) {
   text.append(digits, std::to_chars(digits + 1, std::end(digits), value, format).ptr);
 }
 
-/// Appends write(piece, i) for each i below `count`, in order.
+constexpr int lines_per_piece = 8192;
+
+/// Writes what write(text, i) appends for each i below `count`, in order.
 template <class Write>
-void append_lines(const Context& context, std::string& text, int count, const Write& write) {
-  constexpr int lines_per_piece = 8192;
-  std::vector<std::string> pieces(divide_up(count, lines_per_piece));
-  parallel_ranges(context, pieces.size(), 1, [&](int begin, int end) {
-    for (int i = begin * lines_per_piece; i < std::min(count, end * lines_per_piece); ++i) {
-      write(pieces[i / lines_per_piece], i);
-    }
-  });
-  for (const std::string& piece : pieces) text += piece;
+void write_lines(const Context& context, const ByteSink& sink, int count, const Write& write) {
+  write_in_order(context, divide_up(count, lines_per_piece), sink,
+                 [&](int piece, std::string& text) {
+                   const int first = piece * lines_per_piece;
+                   for (int i = first; i < std::min(count, first + lines_per_piece); ++i)
+                     write(text, i);
+                 });
 }
 
-void append_vectors(const Context& context, std::string& text, const char* keyword,
-                    const std::vector<glm::dvec3>& values) {
-  append_lines(context, text, values.size(), [&](std::string& line, int i) {
+void write_vectors(const Context& context, const ByteSink& sink, const char* keyword,
+                   const std::vector<glm::dvec3>& values) {
+  write_lines(context, sink, values.size(), [&](std::string& line, int i) {
     line += keyword;
     for (int axis = 0; axis < 3; ++axis) append(line, ' ', values[i][axis]);
     line += '\n';
@@ -56,6 +55,7 @@ void append_face(std::string& text, std::span<const Corner> ring) {
 std::vector<Corner> rejoin(const Mesh& mesh, int first, int count) {
   std::vector<Corner> ring(count + 2, Corner{-1});
   for (int t = first; t < first + count; ++t) {
+    if (mesh.triangle_pages[t] != mesh.triangle_pages[first]) return {};
     for (int i = 0; i < 3; ++i) {
       Corner& corner = ring[mesh.triangle_corners[t][i]];
       if (corner.position >= 0 && corner != corner_of(mesh, t, i)) return {};
@@ -65,8 +65,31 @@ std::vector<Corner> rejoin(const Mesh& mesh, int first, int count) {
   return ring;
 }
 
-void append_faces(std::string& text, const Mesh& mesh) {
-  int page = -1;
+int triangles_in(const Mesh& mesh, int face) {
+  return mesh.polygon_sizes.empty() ? 1 : mesh.polygon_sizes[face] - 2;
+}
+
+/// Where a piece of the list of faces starts.
+struct FaceCursor {
+  int face = 0, triangle = 0;
+  std::size_t grouping = 0;
+};
+
+std::vector<FaceCursor> cut_into_pieces(const Mesh& mesh) {
+  std::vector<FaceCursor> starts;
+  for (FaceCursor at; at.triangle < mesh.triangle_count();
+       at.triangle += triangles_in(mesh, at.face++)) {
+    if (at.face % lines_per_piece == 0) starts.push_back(at);
+    while (at.grouping < mesh.groupings.size() &&
+           mesh.groupings[at.grouping].first_triangle <= at.triangle) {
+      ++at.grouping;
+    }
+  }
+  return starts;
+}
+
+void append_faces(std::string& text, const Mesh& mesh, const FaceCursor& start) {
+  int page = start.triangle > 0 ? mesh.triangle_pages[start.triangle - 1] : -1;
   const auto add = [&](int triangle, std::span<const Corner> ring) {
     if (page != mesh.triangle_pages[triangle]) {
       page = mesh.triangle_pages[triangle];
@@ -74,13 +97,14 @@ void append_faces(std::string& text, const Mesh& mesh) {
     }
     append_face(text, ring);
   };
-  auto grouping = mesh.groupings.begin();
-  for (int first = 0, face = 0; first < mesh.triangle_count(); ++face) {
+  auto grouping = mesh.groupings.begin() + start.grouping;
+  for (int first = start.triangle, face = start.face;
+       first < mesh.triangle_count() && face < start.face + lines_per_piece; ++face) {
     for (; grouping != mesh.groupings.end() && grouping->first_triangle <= first; ++grouping) {
       text += grouping->statement + '\n';
       page = -1;  // Some readers forget the material at each new object.
     }
-    const int count = mesh.polygon_sizes.empty() ? 1 : mesh.polygon_sizes[face] - 2;
+    const int count = triangles_in(mesh, face);
     const std::vector<Corner> ring = count > 1 ? rejoin(mesh, first, count) : std::vector<Corner>();
     if (!ring.empty()) add(first, ring);
     for (int t = first; ring.empty() && t < first + count; ++t) {
@@ -97,10 +121,11 @@ std::string as_argument(const std::string& name) {
 
 }  // namespace
 
-std::string write_obj(const Context& context, const Mesh& mesh, const std::string& mtl_name) {
-  std::string text = "mtllib " + as_argument(mtl_name) + '\n';
-  append_vectors(context, text, "v", mesh.positions);
-  append_lines(context, text, mesh.uvs.size(), [&](std::string& line, int i) {
+void write_obj(const Context& context, const Mesh& mesh, const std::string& mtl_name,
+               const ByteSink& sink) {
+  sink("mtllib " + as_argument(mtl_name) + '\n');
+  write_vectors(context, sink, "v", mesh.positions);
+  write_lines(context, sink, mesh.uvs.size(), [&](std::string& line, int i) {
     // Rounding undoes the error of flipping v twice.
     const auto rounded = [](double value) { return std::round(value * 1e12) / 1e12; };
     line += "vt";
@@ -108,9 +133,10 @@ std::string write_obj(const Context& context, const Mesh& mesh, const std::strin
     append(line, ' ', rounded(1 - mesh.uvs[i].y));
     line += '\n';
   });
-  append_vectors(context, text, "vn", mesh.normals);
-  append_faces(text, mesh);
-  return text;
+  write_vectors(context, sink, "vn", mesh.normals);
+  const std::vector<FaceCursor> starts = cut_into_pieces(mesh);
+  write_in_order(context, starts.size(), sink,
+                 [&](int piece, std::string& text) { append_faces(text, mesh, starts[piece]); });
 }
 
 std::string write_mtl(std::span<const std::string> texture_names) {

@@ -1,3 +1,5 @@
+#include <runtime/large_vector.h>
+
 #include <cmath>
 #include <utility>
 
@@ -88,6 +90,17 @@ Header read_header(const fs::path& path, TextReader& text) {
   fail(path, "the file is truncated: its header has no end");
 }
 
+/// In text a value takes a digit and a blank. A face has three corners at least.
+std::size_t least_record_size(const Element& element, bool ascii) {
+  constexpr int sizes[] = {1, 1, 2, 2, 4, 4, 4, 8};
+  const auto size_of = [&](Type type) { return ascii ? 2 : sizes[static_cast<int>(type)]; };
+  std::size_t size = 0;
+  for (const Property& property : element.properties)
+    size += size_of(property.count_type.value_or(property.type));
+  const int ring = element.name == "face" ? element.find({"vertex_indices", "vertex_index"}) : -1;
+  return size + (ring < 0 ? 0 : 3 * size_of(element.properties[ring].type));
+}
+
 /// Reads the records after the header, one at a time, as doubles.
 class Records {
  public:
@@ -161,6 +174,7 @@ void read_vertices(const fs::path& path, const Element& element, Records& record
   const int u = element.find({"s", "u", "texture_u", "texture_s"});
   const int v = element.find({"t", "v", "texture_v", "texture_t"});
   if (std::min({x, y, z}) < 0) fail(path, "its vertices lack x, y or z");
+  reserve_large(mesh.positions, element.count);
   for (std::uint64_t i = 0; i < element.count; ++i) {
     records.read(element);
     mesh.positions.emplace_back(records.scalar(x), records.scalar(y), records.scalar(z));
@@ -177,6 +191,9 @@ std::vector<glm::dvec2> read_faces(const fs::path& path, const Element& element,
   const int texcoord = element.find({"texcoord"}), texnumber = element.find({"texnumber"});
   if (indices < 0) fail(path, "its faces lack vertex_indices");
   std::vector<glm::dvec2> uvs;
+  reserve_large(file.faces, element.count);
+  reserve_large(file.corners, 3 * element.count);
+  reserve_large(uvs, texcoord < 0 ? 0 : 3 * element.count);
   for (std::uint64_t face = 1; face <= element.count; ++face) {
     records.read(element);
     const std::span<const double> ring = records.list(indices), uv = records.list(texcoord);
@@ -229,9 +246,11 @@ MeshFile read_ply(const fs::path& path, std::string_view bytes) {
   std::vector<glm::dvec2> face_uvs;
   for (const Element& element : header.elements) {
     if (element.properties.empty() || element.count == 0) continue;
-    if (element.count > body_size / element.properties.size()) {
+    if (element.count > (body_size + 1) / least_record_size(element, !header.byte_order)) {
       fail(path, "the file is truncated: it claims {} of {}", element.count, quote(element.name));
     }
+    if (element.count > max_mesh_elements && (element.name == "vertex" || element.name == "face"))
+      fail(path, "the limit is {} triangles and as many vertices", max_mesh_elements);
     if (element.name == "vertex" && file.mesh.positions.empty()) {
       read_vertices(path, element, records, file.mesh);
     } else if (element.name == "face" && file.faces.empty()) {

@@ -1,11 +1,11 @@
 // libpng reads. Writing goes through zlib directly, so that strips of rows compress side by side.
 #include <png.h>
-#include <runtime/parallel.h>
 #include <zlib.h>
 
 #include <csetjmp>
 
 #include "codecs.h"
+#include "in_order.h"
 
 namespace mipgrad::scene {
 namespace {
@@ -138,37 +138,31 @@ Image decode_png(std::string_view file, const fs::path& name, Decode what) {
   return image;
 }
 
-std::string encode_png(const Context& context, const Image& image) {
-  struct Strip {
-    std::string chunk;
-    uLong checksum = 0, size = 0;
-  };
-  const int strip_rows = divide_up(1 << 17, image.width);
-  std::vector<Strip> strips(divide_up(image.height, strip_rows));
-  parallel_ranges(context, strips.size(), 1, [&](int begin, int end) {
-    for (int i = begin; i < end; ++i) {
-      const int last = std::min(image.height, (i + 1) * strip_rows);
-      std::vector<std::uint8_t> rows = filter_rows(image, i * strip_rows, last);
-      const std::string zlib_header = i == 0 ? "\x78\x01" : "";
-      strips[i] = {chunk("IDAT", zlib_header + deflate_strip(rows, last == image.height)),
-                   adler32_z(1, rows.data(), rows.size()), rows.size()};
-    }
-  });
-
+void write_png(const Context& context, const Image& image, const ByteSink& sink) {
   constexpr char colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB,
                                    PNG_COLOR_TYPE_RGBA};
   const char depth = 8 * sample_bytes(image.type);
   const std::string format = {depth, colour_types[image.channels - 1], 0, 0, 0};
-  std::string file = "\x89PNG\r\n\x1A\n";
-  file += chunk("IHDR", big_endian(image.width) + big_endian(image.height) + format);
+  sink("\x89PNG\r\n\x1A\n");
+  sink(chunk("IHDR", big_endian(image.width) + big_endian(image.height) + format));
+
+  struct Strip {
+    uLong checksum = 0, size = 0;
+  };
+  const int strip_rows = divide_up(1 << 17, image.width);
+  std::vector<Strip> strips(divide_up(image.height, strip_rows));
+  write_in_order(context, strips.size(), sink, [&](int i, std::string& piece) {
+    const int last = std::min(image.height, (i + 1) * strip_rows);
+    std::vector<std::uint8_t> rows = filter_rows(image, i * strip_rows, last);
+    const std::string zlib_header = i == 0 ? "\x78\x01" : "";
+    piece = chunk("IDAT", zlib_header + deflate_strip(rows, last == image.height));
+    strips[i] = {adler32_z(1, rows.data(), rows.size()), rows.size()};
+  });
   uLong checksum = 1;
-  for (const Strip& strip : strips) {
-    file += strip.chunk;
+  for (const Strip& strip : strips)
     checksum = adler32_combine(checksum, strip.checksum, strip.size);
-  }
-  file += chunk("IDAT", big_endian(checksum));
-  file += chunk("IEND", "");
-  return file;
+  sink(chunk("IDAT", big_endian(checksum)));
+  sink(chunk("IEND", ""));
 }
 
 }  // namespace mipgrad::scene

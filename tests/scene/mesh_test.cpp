@@ -88,6 +88,65 @@ TEST_F(MeshTest, UdimTilesGetPagesButATextureThatRepeatsDoesNot) {
   EXPECT_EQ(obj(square + "vt 2.5 0\nvt 2 1\nf 1/2 2/5 3/6\n").page_count, 1);
 }
 
+/// Three small triangles that would not overlap on one page, in the tiles 1001, 1012 and 1002.
+const std::string tiled =
+    "v 0 0 0\nv 1 0 0\nv 1 1 0\nvt 0 0\nvt 0.25 0\nvt 0.25 0.25\nvt 1.5 1.5\nvt 1.75 1.5\n"
+    "vt 1.75 2\nvt 1.5 0\nvt 2 0\nvt 2 0.25\nf 1/1 2/2 3/3\nf 1/4 2/5 3/6\nf 1/7 2/8 3/9\n";
+
+TEST_F(MeshTest, UdimTilesKeepTheirUvsAndNumbersInAndOut) {
+  Model model = textured(obj(tiled + "f 1 2 3\n"));
+  ASSERT_EQ(model.mesh.triangle_pages, (std::vector{0, 2, 1, 0}));
+  EXPECT_EQ(udim_tiles(model.mesh), (std::vector{1001, 1002, 1012}));
+  EXPECT_EQ(model.mesh.uv(1, 0) - udim_offset(1012), dvec2(0.5, 0.5));
+  for (int page = 0; page < 3; ++page) model.textures[page].bytes[0] = page;
+  for (const char* name : {"out.obj", "out.glb"}) {
+    save_model(context, folder / name, model);
+    const Mesh again = load_mesh(folder / name);
+    EXPECT_EQ(udim_tiles(again), udim_tiles(model.mesh));
+  }
+  expect_same_corners(model.mesh, load_mesh(folder / "out.obj"));
+
+  put("set.mtl", "newmtl all\nmap_Kd out.<UDIM>.png\n");
+  const Model set = load_model(put("set.obj", "mtllib set.mtl\n" + tiled + "f 1 2 3\n"));
+  for (int t = 0; t < 3; ++t)
+    EXPECT_EQ(set.textures[set.mesh.triangle_pages[t]].bytes[0], model.mesh.triangle_pages[t]);
+  fs::remove(folder / "out.1012.png");
+  EXPECT_EQ(refusal([&] { load_model(folder / "set.obj"); }),
+            "set.obj: its texture \"./out.1012.png\" is missing");
+  fs::create_directory(folder / "out.1012.png");
+  EXPECT_EQ(refusal([&] { check_model_output(folder / "out.obj", SampleType::srgb8, model.mesh); }),
+            "out.1012.png: cannot write: it is a folder");
+}
+
+TEST_F(MeshTest, AStrayFaceDoesNotFoldTilesOntoEachOther) {
+  const Mesh mesh = obj(square + "vt 2 0\nvt 2 1\nvt 0.99 0\nvt 1.02 0\nvt 1.02 0.01\n" +
+                        "f 1/2 2/5 3/6\nf 1/7 2/8 3/9\n");
+  EXPECT_EQ(mesh.triangle_pages, (std::vector{0, 0, 1, 1}));
+}
+
+TEST_F(MeshTest, MaterialsWithTexturesOfTheirOwnAndTinyOverlapsKeepTheirPages) {
+  const std::string halves =
+      "mtllib m.mtl\n" + square_vertices + "usemtl a\nf 1/1 2/2 3/3\nusemtl b\nf 1/1 3/3 4/4\n";
+  put("m.mtl", "newmtl a\nmap_Kd a.png\nnewmtl b\nmap_Kd a.png\n");
+  EXPECT_EQ(obj(halves).page_count, 1);
+  EXPECT_EQ(obj(halves + "vt .5 .2\nvt .5001 .2\nvt .5 .2001\nusemtl c\nf 1/5 2/6 3/7").page_count,
+            2);
+  put("m.mtl", "newmtl a\nmap_Kd a.png\nnewmtl b\nmap_Kd b.png\n");
+  EXPECT_EQ(obj(halves).triangle_pages, (std::vector{0, 1}));
+}
+
+TEST_F(MeshTest, AnObjOfManyPiecesKeepsItsGroupsAndPagesInPlace) {
+  std::string faces;
+  for (int i = 0; i < 20000; ++i) {
+    if (i % 4096 == 0) faces.append("g ").append(std::to_string(i)).append("\n");
+    if (i % 4096 == 0 || i % 5000 == 0)
+      faces += i / 5000 % 2 ? "usemtl page_1\n" : "usemtl page_0\n";
+    faces += i % 3 == 0 ? "f 1/1 2/2 3/3 4/4\n" : "f 1/1 2/2 3/3\n";
+  }
+  save_model(context, folder / "out.obj", textured(obj(square_vertices + faces)));
+  EXPECT_TRUE(read_file(folder / "out.obj") == "mtllib out.mtl\n" + square_vertices + faces);
+}
+
 TEST_F(MeshTest, PlyInEveryEncoding) {
   const Mesh expected = obj(square);
   expect_same_corners(

@@ -56,9 +56,15 @@ struct Bounds {
 /// Of the vertices that triangles use.
 Bounds bounds(const Mesh& mesh);
 
-/// Reads OBJ, PLY, glTF or GLB. Materials and UDIM tiles whose UVs overlap get separate pages. In a
-/// mesh with UVs, faces that lack them get UVs of no area. There is at least one triangle, every
-/// index is in range and every number is finite.
+/// The UDIM number of each page, such as 1001, if there are several and each keeps to a tile of its
+/// own. Otherwise empty.
+std::vector<int> udim_tiles(const Mesh& mesh);
+/// What moves UVs from the unit square into a tile.
+glm::dvec2 udim_offset(int tile);
+
+/// Reads OBJ, PLY, glTF or GLB. UDIM tiles get separate pages, and so do materials that overlap or
+/// name different textures. In a mesh with UVs, faces that lack them get UVs of no area. There is
+/// at least one triangle, every index is in range and every number is finite.
 Mesh load_mesh(const std::filesystem::path& path);
 
 }  // namespace mipgrad::scene

@@ -21,9 +21,12 @@ Model load_model(const std::filesystem::path& path);
 
 /// Throws Error unless `path` is an .obj or .glb that can be written with textures of `type`.
 void check_model_output(const std::filesystem::path& path, SampleType type);
+/// The same once the pages are known, with each of their files.
+void check_model_output(const std::filesystem::path& path, SampleType type, const Mesh& mesh);
 
-/// NAME.obj comes with NAME.mtl and NAME.png, or NAME_0.png and so on for several pages; float
-/// textures are EXR. NAME.glb is unlit and self-contained, and takes 8-bit textures only.
+/// NAME.obj comes with NAME.mtl and NAME.png, or NAME_0.png and so on for several pages, or
+/// NAME.1001.png and so on for UDIM tiles; float textures are EXR. NAME.glb is unlit and
+/// self-contained, and takes 8-bit textures only.
 void stage_model(const Context& context, StagedFiles& files, const std::filesystem::path& path,
                  const Model& model);
 /// Stages the model and commits it.
