@@ -13,21 +13,6 @@
 namespace mipgrad::scene {
 namespace {
 
-constexpr int max_json_depth = 200;
-
-/// tinygltf copies JSON by recursion, which a deep enough file would overflow.
-void check_json_depth(const fs::path& path, std::string_view json) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < json.size(); ++i) {
-    const char c = json[i];
-    if (c == '\\') ++i;
-    if (c == '"') in_string = !in_string;
-    if (!in_string) depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > max_json_depth) fail(path, "its JSON nests deeper than {}", max_json_depth);
-  }
-}
-
 /// Undecoded: a mesh is of use even where its old textures are in a format that we don't read.
 bool keep_image_bytes(tinygltf::Image* image, int /*index*/, std::string* /*error*/,
                       std::string* /*warning*/, int /*width*/, int /*height*/,
@@ -68,7 +53,7 @@ tinygltf::Model parse(const fs::path& path, std::string_view bytes) {
     header.skip(json_size, 1);
     if (!header.unread().empty()) header.skip(header.read<std::uint32_t>() + std::uint64_t{4}, 1);
   }
-  check_json_depth(path, json);
+  check_json_depth(path, json);  // tinygltf copies JSON by recursion.
 
   tinygltf::TinyGLTF loader;
   loader.SetImageLoader(keep_image_bytes, nullptr);

@@ -63,6 +63,19 @@ std::optional<fs::path> find_file(const fs::path& folder, std::string_view name)
   return is_file(*path) ? path : std::nullopt;
 }
 
+void check_json_depth(const fs::path& path, std::string_view json) {
+  constexpr int max_json_depth = 200;
+  int depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '\\') ++i;
+    if (c == '"') in_string = !in_string;
+    if (!in_string) depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (depth > max_json_depth) fail(path, "its JSON nests deeper than {}", max_json_depth);
+  }
+}
+
 TextReader::TextReader(fs::path file, std::string_view text) : file_(std::move(file)), text_(text) {
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
   if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {

@@ -44,6 +44,9 @@ bool is_folder(const fs::path& path);
 /// in another letter case.
 std::optional<fs::path> find_file(const fs::path& folder, std::string_view name);
 
+/// Refuses JSON that nests past the limit.
+void check_json_depth(const fs::path& path, std::string_view json);
+
 /// For files of which only a part is looked at: the rest is never read from the disk.
 class MappedFile {
  public:

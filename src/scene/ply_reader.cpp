@@ -49,6 +49,17 @@ Type to_type(const TextReader& text, std::string_view word) {
   text.expected("a PLY type", word);
 }
 
+/// What has an unknown name is skipped, so a damaged name would silently lose its data.
+std::string read_name(TextReader& text, const char* what) {
+  std::string name = lowercase(text.word());
+  const auto is_damage = [](unsigned char c) { return c < ' '; };
+  if (name.empty() || std::any_of(name.begin(), name.end(), is_damage) ||
+      name.find("\xC2\xA0") != std::string::npos) {
+    text.expected(what, name);
+  }
+  return name;
+}
+
 Property read_property(TextReader& text) {
   Property property;
   std::string_view type = text.word();
@@ -57,12 +68,7 @@ Property read_property(TextReader& text) {
     type = text.word();
   }
   property.type = to_type(text, type);
-  property.name = lowercase(text.word());
-  // Unknown properties are skipped, so a damaged name would silently lose its data.
-  const auto is_damage = [](unsigned char c) { return c < ' '; };
-  if (property.name.empty() || std::any_of(property.name.begin(), property.name.end(), is_damage)) {
-    text.expected("a property's name", property.name);
-  }
+  property.name = read_name(text, "a property's name");
   return property;
 }
 
@@ -70,7 +76,7 @@ Header read_header(const fs::path& path, TextReader& text) {
   if (!text.next_line() || lowercase(text.word()) != "ply") fail(path, "not a PLY file");
   Header header;
   while (text.next_line()) {
-    const std::string keyword = lowercase(text.word());
+    const std::string keyword = read_name(text, "a keyword, with plain spaces around it");
     if (keyword == "end_header") return header;
     if (keyword == "format") {
       const std::string format = lowercase(text.word());
@@ -79,7 +85,7 @@ Header read_header(const fs::path& path, TextReader& text) {
       if (!header.byte_order && format != "ascii") text.expected("a PLY format", format);
     } else if (keyword == "element") {
       header.elements.push_back(
-          {lowercase(text.word()), text.number<std::uint64_t>("a count"), {}});
+          {read_name(text, "an element's name"), text.number<std::uint64_t>("a count"), {}});
     } else if (keyword == "property") {
       if (header.elements.empty()) text.fail("a property comes before any element");
       header.elements.back().properties.push_back(read_property(text));

@@ -288,6 +288,7 @@ class CalibratedSizes {
 void read_transforms(const fs::path& path, bool held_out, Capture& capture) {
   const std::string contents = read_file(path);
   const fs::path folder = path.parent_path();
+  check_json_depth(path, contents);
   std::string place;
   try {
     const Json top =
@@ -309,6 +310,8 @@ void read_transforms(const fs::path& path, bool held_out, Capture& capture) {
       Photo photo = read_frame(frame, folder);
       sizes.add(Intrinsics(top, frame), photo.path);
       if (capture.applied_transform) move_camera(photo, inverse(*capture.applied_transform));
+      if (!std::isfinite(length(photo.camera_center())))
+        throw InvalidArgument("its pose is not finite");
       const std::string name = to_path(member(frame, "file_path"), "file_path");
       photo.held_out = held_out || test.contains(name) || (!train.empty() && !train.contains(name));
       capture.photos.push_back(std::move(photo));

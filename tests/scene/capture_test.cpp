@@ -245,6 +245,10 @@ TEST_F(CaptureTest, BadJsonNamesTheCause) {
   EXPECT_EQ(cause(R"("fl_x": "wide",)"), "transforms.json: frame 1: \"fl_x\" should be a number");
   EXPECT_EQ(cause(R"("camera_model": "VR180_L",)"),
             "transforms.json: frame 1: the camera_model \"VR180_L\" is not supported");
+  EXPECT_EQ(cause(R"("fl_x": 1, "applied_scale": 1e-320,)"),
+            "transforms.json: frame 1: its pose is not finite");
+  EXPECT_EQ(cause(std::string(300, '[').c_str()),
+            "transforms.json: its JSON nests deeper than 200");
   load_json(R"("fl_x": 1,)");
   expect_truncations_refused("transforms.json", 0, [&] { load(); });
 }

@@ -3,6 +3,7 @@
 #include <ImfHeader.h>
 #include <ImfOutputFile.h>
 
+#include "jpeg_writer.h"
 #include "scratch.h"
 
 namespace mipgrad::scene {
@@ -34,6 +35,27 @@ TEST_F(ImageTest, AHeaderThatClaimsMoreThanTheFileHoldsIsRefused) {
   const std::string whole = encode_image(context, blank_image(1000, 1000, 3, SampleType::srgb8));
   EXPECT_EQ(refusal([&] { decode_image(whole.substr(0, 100), "a.png"); }),
             "a.png: the file is truncated: 100 bytes can't hold 1000 x 1000 pixels");
+}
+
+TEST_F(ImageTest, ExrAttributesAreCheckedBeforeOpenExrAllocatesForThem) {
+  const std::string whole = encode_image(context, blank_image(5, 4, 3, SampleType::linear_float));
+  const auto cause = [&](const char* name, const char* type, auto... size_and_value) {
+    std::string attribute = std::string(name) + '\0' + type + '\0';
+    append_bytes(attribute, size_and_value...);
+    return refusal([&] { decode_image(std::string(whole).insert(8, attribute), "a.exr"); });
+  };
+  EXPECT_EQ(cause("note", "unknown", 2'000'000'000), "a.exr: the file is truncated");
+  EXPECT_EQ(cause("note", "int", 8, 1, 2), "a.exr: bad EXR: \"note\" has the wrong size");
+  EXPECT_EQ(cause("tiles", "tiledesc", 9, 40000, 40000, '\0'),
+            "a.exr: bad EXR: it can't hold tiles of 40000 x 40000");
+}
+
+TEST_F(ImageTest, AJpegOfEndlessScansIsRefused) {
+  std::string file = to_jpeg(noise(8, 8, 1, SampleType::srgb8), true);
+  const std::size_t first = file.find("\xFF\xDA");
+  const std::string scan = file.substr(first, file.find("\xFF\xC4", first) - first);
+  for (int i = 0; i < 100; ++i) file.insert(first, scan);
+  EXPECT_EQ(refusal([&] { decode_image(file, "a.jpg"); }), "a.jpg: the JPEG has over 100 scans");
 }
 
 TEST_F(ImageTest, ExrKeepsValuesPastOneAndStraightAlpha) {

@@ -185,6 +185,21 @@ TEST_F(MeshTest, PlyThatClaimsMoreThanItHoldsIsRefused) {
             "a.ply: the file is truncated: it claims 4000000000 of \"vertex\"");
 }
 
+TEST_F(MeshTest, ADamagedPlyHeaderLineIsNamed) {
+  EXPECT_EQ(refusal([&] { load_mesh(put("a.ply", "ply\nelement\u00A0vertex 3\nend_header\n")); }),
+            "a.ply: line 2: expected a keyword, with plain spaces around it, found "
+            "\"element\u00A0vertex\"");
+}
+
+TEST_F(MeshTest, AGlbWithAnEmptyBufferIsRefused) {
+  const std::string json = R"({"asset":{"version":"2.0"},"buffers":[{"byteLength":0}]})";
+  std::string file = "glTF";
+  append_bytes(file, 2, int(32 + json.size()), int(json.size()), 'J', 'S', 'O', 'N');
+  append_bytes(file += json, 4, std::to_array("BIN"), 0);
+  EXPECT_EQ(refusal([&] { load_mesh(put("a.glb", file)); }),
+            "a.glb: bad glTF: a buffer or an image is empty");
+}
+
 TEST_F(MeshTest, ObjComesBackAsItWasWritten) {
   const std::string geometry =
       "v 500000.123456789 4500000.25 12.5\nv 500001 4500000 12\nv 500001.5 4500001 12\nv 500000 "
