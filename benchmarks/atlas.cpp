@@ -120,7 +120,7 @@ int main(int count, char** arguments) try {
   measure(
       "unwrap",
       [&] {
-        unwrapped = atlas::unwrap(context, mesh, density, {size, size});
+        unwrapped = atlas::unwrap(context, mesh, density, {size, size, number(4, 1)});
       },
       [&] { return checksum(unwrapped.mesh.uvs); });
   mesh = std::move(unwrapped.mesh);

@@ -1,5 +1,7 @@
 // Hierarchical face clustering after Garland, Willmott and Heckbert, in rounds of merges instead of
 // through a queue. Flatness is that of the mean normal, so a large cluster swallows noise.
+#include <runtime/large_vector.h>
+
 #include "patch.h"
 
 namespace mipgrad::atlas {
@@ -14,6 +16,9 @@ constexpr double pocket_ratio = 0.1;
 /// Two clusters must share this much of the shorter outline, or they would make a ragged chart.
 constexpr double least_contact = 0.1;
 constexpr double least_noise_flatness = 0.5;
+/// More faces than this start merging in regions of space, side by side and within the cache, until
+/// a cluster has about `faces_per_seed` of them.
+constexpr int most_faces_at_once = 1 << 18, faces_per_region = 1 << 14, faces_per_seed = 24;
 
 struct Cluster {
   glm::dvec3 normal{0};
@@ -105,10 +110,12 @@ Partition group_polygons(const Terrain& terrain, std::span<const int> triangles,
   return sets.partition();
 }
 
-/// Merges for as long as the limits allow, and returns the group of each node.
-Partition merge(const Graph& graph, std::vector<Cluster> clusters, const ClusterLimits& limits) {
+/// Merges for as long as the limits allow and there are over `enough` clusters. Returns the group
+/// of each node, and leaves one cluster for each group.
+Partition merge(Graph current, std::vector<Cluster>& clusters, const ClusterLimits& limits,
+                int enough = 0) {
   std::vector<Partition> rounds;
-  for (Graph current = graph;;) {
+  while (current.size() > enough) {
     std::vector<Proposal> proposals = propose(current, clusters, limits);
     if (proposals.empty()) break;
     // The dearer ones wait, in case a better partner forms.
@@ -149,6 +156,79 @@ Partition merge(const Graph& graph, std::vector<Cluster> clusters, const Cluster
   return result;
 }
 
+/// Halves the points at their median, along the longest side of their box, until the parts are
+/// small.
+Partition find_regions(const Context& context, const std::vector<glm::vec3>& points) {
+  struct Item {
+    glm::vec3 point;
+    int index;
+  };
+  std::vector<Item> items(points.size());
+  for (int i = 0; i < std::ssize(items); ++i) items[i] = {points[i], i};
+  Partition regions{std::vector<int>(points.size()), 1};
+  const auto start = [&](double region) {
+    return items.begin() + static_cast<std::ptrdiff_t>(region / regions.count * items.size());
+  };
+  for (; std::ssize(items) > faces_per_region * regions.count; regions.count *= 2) {
+    parallel_ranges(context, regions.count, 1, [&](int begin, int end) {
+      for (int region = begin; region < end; ++region) {
+        glm::vec3 low(INFINITY), high(-INFINITY);
+        for (const Item& item : std::span(start(region), start(region + 1))) {
+          low = min(low, item.point);
+          high = max(high, item.point);
+        }
+        const glm::vec3 box = high - low;
+        const int axis = box.x > std::max(box.y, box.z) ? 0 : box.y > box.z ? 1 : 2;
+        std::nth_element(
+            start(region), start(region + 0.5), start(region + 1),
+            [axis](const Item& a, const Item& b) { return a.point[axis] < b.point[axis]; });
+      }
+    });
+  }
+  for (int region = 0; region < regions.count; ++region) {
+    for (const Item& item : std::span(start(region), start(region + 1)))
+      regions.group[item.index] = region;
+  }
+  return regions;
+}
+
+/// Merges within each region, and then across them.
+Partition merge_by_regions(const Context& context, const Graph& graph,
+                           const std::vector<Cluster>& faces, const Partition& regions,
+                           const ClusterLimits& limits) {
+  const std::vector<std::vector<int>> members = regions.members();
+  std::vector<std::vector<Cluster>> region_seeds(regions.count);
+  Partition seeds{std::vector<int>(faces.size())};
+  parallel_ranges(context, regions.count, 1, [&](int begin, int end) {
+    for (int region = begin; region < end; ++region) {
+      const int count = members[region].size();
+      std::vector<Cluster> clusters(count);
+      std::vector<Link> links;
+      for (int i = 0; i < count; ++i) {
+        const int face = members[region][i];
+        clusters[i] = faces[face];
+        seeds.group[face] = i;
+        for (const auto& [to, contact] : graph.edges(face)) {
+          if (to < face && regions.group[to] == region)
+            links.push_back({i, seeds.group[to], contact});
+        }
+      }
+      const Partition groups = merge({count, links}, clusters, limits, count / faces_per_seed);
+      for (int i = 0; i < count; ++i) seeds.group[members[region][i]] = groups.group[i];
+      region_seeds[region] = std::move(clusters);
+    }
+  });
+  std::vector<Cluster> clusters;
+  for (int region = 0; region < regions.count; ++region) {
+    for (const int face : members[region]) seeds.group[face] += clusters.size();
+    clusters.insert(clusters.end(), region_seeds[region].begin(), region_seeds[region].end());
+  }
+  seeds.count = clusters.size();
+  const Partition groups = merge(graph.contracted(seeds), clusters, limits);
+  for (int& group : seeds.group) group = groups.group[group];
+  return {std::move(seeds.group), groups.count};
+}
+
 /// Moves each node to the neighbouring group that it has most border with, which files off teeth.
 void straighten_borders(const Graph& graph, const std::vector<Cluster>& nodes, Partition& groups) {
   std::vector<glm::dvec3> normals(groups.count, glm::dvec3(0));
@@ -175,14 +255,13 @@ void straighten_borders(const Graph& graph, const std::vector<Cluster>& nodes, P
   }
 }
 
-}  // namespace
-
-std::vector<std::vector<int>> cluster(const Terrain& terrain, std::span<const int> triangles,
-                                      const ClusterLimits& limits) {
+/// Triangles that share an edge, weighted by its length.
+Graph link_triangles(const Terrain& terrain, std::span<const int> triangles) {
   const int count = triangles.size();
   std::vector<int> node_of(terrain.mesh.triangles.size(), -1);
   for (int i = 0; i < count; ++i) node_of[triangles[i]] = i;
   std::vector<Link> links;
+  reserve_large(links, 3 * triangles.size() / 2);
   for (int i = 0; i < count; ++i) {
     for (int edge = 3 * triangles[i]; edge < 3 * triangles[i] + 3; ++edge) {
       const int twin = terrain.twins[edge];
@@ -190,20 +269,59 @@ std::vector<std::vector<int>> cluster(const Terrain& terrain, std::span<const in
       links.push_back({i, node_of[twin / 3], static_cast<float>(edge_length(terrain.mesh, edge))});
     }
   }
-  const Graph triangle_graph(count, links);
-  Partition polygons = group_polygons(terrain, triangles, triangle_graph);
-  std::vector<Cluster> faces(polygons.count);
-  for (int i = 0; i < count; ++i) {
-    double inner_border = 0;
-    for (const auto& [to, contact] : triangle_graph.edges(i)) {
-      if (to < i && polygons.group[to] == polygons.group[i]) inner_border += contact;
-    }
-    Cluster& face = faces[polygons.group[i]];
-    face = face.joined(triangle_cluster(terrain, triangles[i]), inner_border);
-  }
+  return {count, links};
+}
 
-  const Graph graph = triangle_graph.contracted(polygons);
-  Partition groups = merge(graph, faces, limits);
+std::vector<Cluster> face_clusters(const Context& context, const Terrain& terrain,
+                                   std::span<const int> triangles, const Graph& graph,
+                                   const Partition& polygons) {
+  std::vector<Cluster> faces;
+  assign_large(context, faces, polygons.count);
+  const int count = triangles.size();
+  // A polygon's triangles follow each other, and go to one thread.
+  const auto polygon_start = [&](int i) {
+    while (i > 0 && i < count && terrain.polygon[triangles[i]] == terrain.polygon[triangles[i - 1]])
+      --i;
+    return i;
+  };
+  parallel_ranges(context, count, 1 << 14, [&](int begin, int end) {
+    for (int i = polygon_start(begin), last = polygon_start(end); i < last; ++i) {
+      double inner_border = 0;
+      for (const auto& [to, contact] : graph.edges(i)) {
+        if (to < i && polygons.group[to] == polygons.group[i]) inner_border += contact;
+      }
+      Cluster& face = faces[polygons.group[i]];
+      face = face.joined(triangle_cluster(terrain, triangles[i]), inner_border);
+    }
+  });
+  return faces;
+}
+
+}  // namespace
+
+std::vector<std::vector<int>> cluster(const Context& context, const Terrain& terrain,
+                                      std::span<const int> triangles, const ClusterLimits& limits) {
+  const int count = triangles.size();
+  Graph graph = link_triangles(terrain, triangles);
+  const Partition polygons = group_polygons(terrain, triangles, graph);
+  const std::vector<Cluster> faces = face_clusters(context, terrain, triangles, graph, polygons);
+  if (polygons.count < count) graph = graph.contracted(polygons);
+
+  Partition groups;
+  if (polygons.count > most_faces_at_once) {
+    const auto corners = [&] {
+      std::vector<glm::vec3> points(polygons.count);
+      const glm::dvec3& origin = terrain.mesh.position(triangles[0], 0);
+      for (int i = 0; i < count; ++i)
+        points[polygons.group[i]] = terrain.mesh.position(triangles[i], 0) - origin;
+      return points;
+    };
+    const Partition regions = find_regions(context, corners());
+    groups = merge_by_regions(context, graph, faces, regions, limits);
+  } else {
+    std::vector<Cluster> clusters = faces;
+    groups = merge(graph, clusters, limits);
+  }
   straighten_borders(graph, faces, groups);
   std::vector<std::vector<int>> clusters(groups.count);
   for (int i = 0; i < count; ++i) clusters[groups.group[polygons.group[i]]].push_back(triangles[i]);

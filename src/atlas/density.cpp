@@ -1,3 +1,5 @@
+#include <runtime/parallel.h>
+
 #include "patch.h"
 
 namespace mipgrad::atlas {
@@ -13,22 +15,33 @@ constexpr double smoothing_reach = 1.0 / 64;
 /// Of the seen faces, weighted between their area on the surface and in the photos.
 float median_density(std::span<const float> density, std::span<const double> areas) {
   std::vector<std::pair<float, double>> seen;
+  seen.reserve(density.size());
   double total = 0;
   for (std::size_t t = 0; t < density.size(); ++t) {
     if (density[t] > 0) total += seen.emplace_back(density[t], areas[t] * density[t]).second;
   }
-  std::sort(seen.begin(), seen.end());
-  double below = 0;
-  for (const auto& [value, weight] : seen) {
-    below += weight;
-    if (below >= total / 2) return value;
+  if (seen.empty()) return 1;
+  // Halves the range that holds the median, without sorting the rest.
+  auto first = seen.begin(), last = seen.end();
+  for (double below = 0; last - first > 1;) {
+    const auto middle = first + (last - first) / 2;
+    std::nth_element(first, middle, last);
+    const double lower = std::accumulate(first, middle, 0.0,
+                                         [](double sum, auto& face) { return sum + face.second; });
+    if (below + lower >= total / 2) {
+      last = middle;
+    } else {
+      below += lower;
+      first = middle;
+    }
   }
-  return 1;
+  return first->first;
 }
 
 }  // namespace
 
-std::vector<float> condition_density(const Terrain& terrain, std::span<const float> wanted) {
+std::vector<float> condition_density(const Context& context, const Terrain& terrain,
+                                     std::span<const float> wanted) {
   const int count = terrain.mesh.triangle_count();
   if (wanted.empty()) return std::vector<float>(count, 1);
   std::vector<double> areas(count);
@@ -60,16 +73,18 @@ std::vector<float> condition_density(const Terrain& terrain, std::span<const flo
   }
   std::vector<float> smoothed(count);
   for (int pass = 0; pass < smoothing_passes; ++pass) {
-    for (int t = 0; t < count; ++t) {
-      float sum = 0, total = weights[t];
-      for (int edge = 3 * t; edge < 3 * t + 3; ++edge) {
-        if (terrain.twins[edge] < 0) continue;
-        const int other = terrain.twins[edge] / 3;
-        sum += weights[other] * (density[other] - density[t]);
-        total += weights[other];
+    parallel_ranges(context, count, 1 << 14, [&](int begin, int end) {
+      for (int t = begin; t < end; ++t) {
+        float sum = 0, total = weights[t];
+        for (int edge = 3 * t; edge < 3 * t + 3; ++edge) {
+          if (terrain.twins[edge] < 0) continue;
+          const int other = terrain.twins[edge] / 3;
+          sum += weights[other] * (density[other] - density[t]);
+          total += weights[other];
+        }
+        smoothed[t] = density[t] + (total > 0 ? 0.9F * mobility[t] * sum / total : 0);
       }
-      smoothed[t] = density[t] + (total > 0 ? 0.9F * mobility[t] * sum / total : 0);
-    }
+    });
     density.swap(smoothed);
   }
   return density;

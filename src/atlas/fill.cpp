@@ -11,6 +11,7 @@
 #include "nearest.h"
 #include "plane.h"
 #include "surface.h"
+#include "unseen_blocks.h"
 
 namespace mipgrad::atlas {
 namespace {
@@ -22,16 +23,20 @@ constexpr glm::vec3 middle_grey(0.18F);
 
 class Filler {
  public:
-  Filler(const Mesh& mesh, const TexelMap& map, std::span<float> texture,
+  Filler(const Context& context, const Mesh& mesh, const TexelMap& map, std::span<float> texture,
          std::span<const std::uint8_t> seen)
-      : mesh_(mesh), map_(map), texture_(texture), seen_(seen), rows_(map.pages * map.height) {}
+      : context_(context),
+        mesh_(mesh),
+        map_(map),
+        texture_(texture),
+        seen_(seen),
+        rows_(map.pages * map.height),
+        blocks_(context, map, seen, most_blocks),
+        node_triangles_(blocks_.triangles()),
+        anchors_(node_triangles_.size(), glm::vec4(0)) {}
 
-  void fill_charts(const Context& context) {
-    int unseen = 0;
-    for (int i = 0; i < std::ssize(seen_); ++i) unseen += is_unseen(i);
-    if (unseen == 0) return;
-    block_ = std::ceil(std::sqrt(1.0 * unseen / most_blocks));
-    make_nodes();
+  void fill_charts() {
+    if (anchors_.empty()) return;
     link_within_charts();
     for (const SeamPair& seam : find_seams(mesh_, map_.width, map_.height)) {
       link_texels(texel_at(seam.triangle[0], seam.uv[0]), texel_at(seam.triangle[1], seam.uv[1]));
@@ -40,27 +45,30 @@ class Filler {
     anchor_islands();
 
     const std::vector<glm::vec3> colours = diffuse(Graph(anchors_.size(), links_), anchors_);
-    parallel_ranges(context, node_.size(), 1 << 16, [&](int begin, int end) {
-      for (int i = begin; i < end; ++i) {
-        if (node_[i] >= 0) set_colour(i, colours[node_[i]]);
+    parallel_ranges(context_, rows_, 16, [&](int begin, int end) {
+      for (int y = begin; y < end; ++y) {
+        for (const Run& run : blocks_.runs(y)) {
+          for (int x = run.begin; x < run.end; ++x)
+            set_colour(y * map_.width + x, colours[run.node]);
+        }
       }
     });
-    node_ = {};
-    for (int pass = 0; block_ > 1 && pass < std::min(block_, 6); ++pass) smooth_blocks(context);
+    const int side = blocks_.side();
+    for (int pass = 0; side > 1 && pass < std::min(side, 6); ++pass) smooth_blocks();
   }
 
-  void fill_gutters(const Context& context) {
-    const std::vector<int> nearest = find_nearest_inside(context, map_);
-    parallel_ranges(context, nearest.size(), 1 << 16, [&](int begin, int end) {
-      for (int i = begin; i < end; ++i) {
-        if (map_.inside[i] != 0 || seen_[i] != 0) continue;
-        set_colour(i, nearest[i] < 0 ? middle_grey : colour(nearest[i]));
+  void fill_gutters() {
+    find_nearest_inside(context_, map_, [&](int first, std::span<const int> nearest) {
+      for (int i = first; const int other : nearest) {
+        if (other != i && seen_[i] == 0) set_colour(i, other < 0 ? middle_grey : colour(other));
+        ++i;
       }
     });
   }
 
  private:
-  bool is_unseen(int texel) const { return map_.inside[texel] != 0 && seen_[texel] == 0; }
+  using Run = UnseenBlocks::Run;
+
   glm::vec3 colour(std::size_t texel) const { return glm::make_vec3(&texture_[3 * texel]); }
   void set_colour(std::size_t texel, const glm::vec3& value) {
     std::copy_n(value_ptr(value), 3, &texture_[3 * texel]);
@@ -77,20 +85,24 @@ class Filler {
     constexpr double hair = 0.01;
     for (const int texel :
          {shifted(hair, hair), shifted(-hair, hair), shifted(hair, -hair), shifted(-hair, -hair)}) {
-      if (map_.inside[texel] != 0 && map_.chart[texel] == map_.charts.of_triangle[triangle])
-        return texel;
+      if (is_in_chart(texel, map_.charts.of_triangle[triangle])) return texel;
     }
     return shifted(0, 0);
   }
 
-  /// Calls visit(texel) for the texel at an offset of -1, 0 or 1, if it is inside the same chart.
-  template <class Visit>
-  void visit_neighbour(int x, int y, int dx, int dy, const Visit& visit) const {
-    int row = y + dy;
-    if (dy != 0) row += wrap(y % map_.height + dy, map_.height) - (y % map_.height + dy);
-    const int other = row * map_.width + wrap(x + dx, map_.width);
-    if (map_.inside[other] != 0 && map_.chart[other] == map_.chart[y * map_.width + x])
-      visit(other);
+  /// The row above or below, around the page's edge.
+  int row_beside(int y, int step) const {
+    const int row = y % map_.height;
+    return y - row + wrap(row + step, map_.height);
+  }
+  /// Left, right, above and below.
+  std::array<int, 4> neighbours(int x, int y, int above, int below) const {
+    const int width = map_.width;
+    return {y * width + wrap(x - 1, width), y * width + wrap(x + 1, width), above * width + x,
+            below * width + x};
+  }
+  bool is_in_chart(int texel, int chart) const {
+    return map_.inside[texel] != 0 && map_.chart[texel] == chart;
   }
 
   int add_node(int triangle) {
@@ -99,54 +111,52 @@ class Filler {
     return anchors_.size() - 1;
   }
 
-  void make_nodes() {
-    node_.assign(seen_.size(), -1);
-    std::vector<int> latest_node(map_.charts.count, -1);
-    for (int top = 0; top < rows_; top += block_) {
-      for (int left = 0; left < map_.width; left += block_) {
-        const int first_node = anchors_.size();
-        for (int y = top; y < std::min(top + block_, rows_); ++y) {
-          for (int x = left; x < std::min(left + block_, map_.width); ++x) {
-            const int texel = y * map_.width + x;
-            if (!is_unseen(texel)) continue;
-            int& node = latest_node[map_.chart[texel]];
-            if (node < first_node) node = add_node(map_.triangle[texel]);
-            node_[texel] = node;
-          }
-        }
-      }
-    }
-  }
-
   void link_node(int node, int texel) {
-    if (node_[texel] < 0) {
+    if (const int other = blocks_.node_at(texel); other < 0) {
       if (map_.inside[texel] != 0) anchors_[node] += glm::vec4(colour(texel), 1);
-    } else if (node_[texel] != node) {
-      links_.push_back({node, node_[texel], 1});
+    } else if (other != node) {
+      links_.push_back({node, other, 1});
     }
   }
 
   void link_texels(int a, int b) {
-    if (node_[a] >= 0) {
-      link_node(node_[a], b);
-    } else if (node_[b] >= 0) {
-      link_node(node_[b], a);
-    }
+    if (blocks_.node_at(a) < 0) std::swap(a, b);
+    if (const int node = blocks_.node_at(a); node >= 0) link_node(node, b);
   }
 
+  /// A row of blocks has its nodes to itself.
   void link_within_charts() {
-    for (int y = 0; y < rows_; ++y) {
-      for (int x = 0; x < map_.width; ++x) {
-        const int node = node_[y * map_.width + x];
-        if (node < 0) continue;
-        // Two unseen texels are linked from one side only.
-        const auto link = [&](int other) {
-          if (node_[other] < node) link_node(node, other);
-        };
-        visit_neighbour(x, y, -1, 0, link);
-        visit_neighbour(x, y, 1, 0, link);
-        visit_neighbour(x, y, 0, -1, link);
-        visit_neighbour(x, y, 0, 1, link);
+    const int side = blocks_.side();
+    std::vector<std::vector<Link>> strips(divide_up(rows_, side));
+    parallel_ranges(context_, strips.size(), 1, [&](int begin, int end) {
+      for (int y = begin * side; y < std::min(end * side, rows_); ++y)
+        link_row(y, strips[y / side]);
+    });
+    for (const std::vector<Link>& strip : strips)
+      links_.insert(links_.end(), strip.begin(), strip.end());
+  }
+
+  void link_row(int y, std::vector<Link>& links) {
+    const int above = row_beside(y, -1), below = row_beside(y, 1), side = blocks_.side();
+    const bool same_strip[] = {above / side == y / side, below / side == y / side};
+    for (const auto& [begin, end, node] : blocks_.runs(y)) {
+      const int chart = map_.chart[y * map_.width + begin];
+      for (int x = begin; x < end; ++x) {
+        const std::array<int, 4> others = neighbours(x, y, above, below);
+        const bool same_block[] = {x > begin, x + 1 < end, same_strip[0], same_strip[1]};
+        for (int k = 0; k < 4; ++k) {
+          if (!is_in_chart(others[k], chart)) continue;
+          if (seen_[others[k]] != 0) {
+            anchors_[node] += glm::vec4(colour(others[k]), 1);
+            continue;
+          }
+          // Two nodes are linked from one side only.
+          const int other = same_block[k] ? node : blocks_.node_at(others[k]);
+          if (other >= node) continue;
+          if (links.empty() || links.back().a != node || links.back().b != other)
+            links.push_back({node, other, 0});
+          ++links.back().weight;
+        }
       }
     }
   }
@@ -199,23 +209,36 @@ class Filler {
 
   /// Evenly spread seen texels, with their places on the surface.
   std::vector<std::pair<glm::dvec3, int>> find_landmarks() const {
-    const auto is_known = [&](int i) { return map_.inside[i] != 0 && seen_[i] != 0; };
-    int known = 0;
-    for (int i = 0; i < std::ssize(seen_); ++i) known += is_known(i);
+    const auto is_known = [&](int i) { return (map_.inside[i] != 0) & (seen_[i] != 0); };
+    std::vector<int> counts(rows_);
+    parallel_ranges(context_, rows_, 16, [&](int begin, int end) {
+      for (int y = begin; y < end; ++y) {
+        int count = 0;
+        for (int i = y * map_.width, last = i + map_.width; i < last; ++i) count += is_known(i);
+        counts[y] = count;
+      }
+    });
+    const int spacing = std::reduce(counts.begin(), counts.end()) / most_landmarks;
     std::vector<std::pair<glm::dvec3, int>> landmarks;
-    for (int i = 0, wait = 0; i < std::ssize(seen_); ++i) {
-      if (!is_known(i) || wait-- > 0) continue;
-      wait = known / most_landmarks;
-      landmarks.emplace_back(mesh_.position(map_.triangle[i], 0), i);
+    for (int y = 0, wait = 0; y < rows_; ++y) {
+      if (counts[y] <= wait) {
+        wait -= counts[y];
+        continue;
+      }
+      for (int i = y * map_.width; i < (y + 1) * map_.width; ++i) {
+        if (!is_known(i) || wait-- > 0) continue;
+        wait = spacing;
+        landmarks.emplace_back(mesh_.position(map_.triangle[i], 0), i);
+      }
     }
     return landmarks;
   }
 
   /// Relaxes the texels themselves. A row reads its neighbours, so rows of one parity go together,
   /// and the last of each page, which may have the parity of the first, goes alone.
-  void smooth_blocks(const Context& context) {
+  void smooth_blocks() {
     for (int turn = 0; turn < 3; ++turn) {
-      parallel_ranges(context, rows_, 32, [&](int begin, int end) {
+      parallel_ranges(context_, rows_, 32, [&](int begin, int end) {
         for (int y = begin; y < end; ++y) {
           const int row = y % map_.height;
           if (turn == (row == map_.height - 1 ? 2 : row % 2)) smooth_row(y);
@@ -225,26 +248,26 @@ class Filler {
   }
 
   void smooth_row(int y) {
-    for (int x = 0; x < map_.width; ++x) {
-      if (!is_unseen(y * map_.width + x)) continue;
-      glm::vec4 sum(0);
-      const auto add = [&](int other) { sum += glm::vec4(colour(other), 1); };
-      visit_neighbour(x, y, -1, 0, add);
-      visit_neighbour(x, y, 1, 0, add);
-      visit_neighbour(x, y, 0, -1, add);
-      visit_neighbour(x, y, 0, 1, add);
-      // On a chart's border the colour has to go on matching the other side.
-      if (sum.w == 4) set_colour(y * map_.width + x, glm::vec3(sum) / 4.0F);
+    const int above = row_beside(y, -1), below = row_beside(y, 1);
+    for (const Run& run : blocks_.runs(y)) {
+      const int chart = map_.chart[y * map_.width + run.begin];
+      for (int x = run.begin; x < run.end; ++x) {
+        const auto [a, b, c, d] = neighbours(x, y, above, below);
+        // On a chart's border the colour has to go on matching the other side.
+        if (is_in_chart(a, chart) && is_in_chart(b, chart) && is_in_chart(c, chart) &&
+            is_in_chart(d, chart))
+          set_colour(y * map_.width + x, (colour(a) + colour(b) + colour(c) + colour(d)) / 4.0F);
+      }
     }
   }
 
+  const Context& context_;
   const Mesh& mesh_;
   const TexelMap& map_;
   std::span<float> texture_;
   std::span<const std::uint8_t> seen_;
-  int rows_, block_ = 1;
-  /// Of each texel, or -1.
-  std::vector<int> node_;
+  int rows_;
+  UnseenBlocks blocks_;
   std::vector<int> node_triangles_;
   std::vector<glm::vec4> anchors_;
   std::vector<Link> links_;
@@ -258,9 +281,9 @@ void fill(const Context& context, const Mesh& mesh, const TexelMap& map, std::sp
       map.charts.of_triangle.size() != mesh.triangles.size()) {
     throw InvalidArgument("fill: the mesh, the texture and the seen flags must match the map");
   }
-  Filler filler(mesh, map, texture, seen);
-  filler.fill_charts(context);
-  filler.fill_gutters(context);
+  Filler filler(context, mesh, map, texture, seen);
+  filler.fill_charts();
+  filler.fill_gutters();
 }
 
 }  // namespace mipgrad::atlas

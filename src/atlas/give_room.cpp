@@ -61,7 +61,7 @@ int give_room(const Context& context, Mesh& mesh, int width, int height) {
     const bool last = scale < least_scale;
     const Packing packing = pack(context, patches, {scale, new_margin / cell}, canvases, !last);
     if (!last && !packing.is_complete()) continue;
-    apply(patches, packing, 1.0 / glm::dvec2(cells), mesh);
+    apply(patches, packing, 1.0 / glm::dvec2(cells), scene::udim_tiles(mesh), mesh);
     int placed = 0;
     for (std::size_t i = 0; i < patches.size(); ++i)
       placed += packing.placements[i] ? patches[i].size() : 0;

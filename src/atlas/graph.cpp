@@ -1,5 +1,7 @@
 #include "graph.h"
 
+#include <runtime/large_vector.h>
+
 namespace mipgrad::atlas {
 
 std::vector<std::vector<int>> Partition::members() const {
@@ -26,7 +28,7 @@ Graph::Graph(int nodes, std::span<const Link> links) : first_(nodes + 1) {
     ++ends[link.b + 1];
   }
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
-  edges_.resize(2 * links.size());
+  assign_large(edges_, 2 * links.size());
   for (const Link& link : links) {
     edges_[ends[link.a]++] = {link.b, link.weight};
     edges_[ends[link.b]++] = {link.a, link.weight};

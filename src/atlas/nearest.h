@@ -2,9 +2,13 @@
 
 #include <mipgrad/atlas/atlas.h>
 
+#include <functional>
+
 namespace mipgrad::atlas {
 
-/// For each texel, the nearest of its page that is `inside`, or -1 if there is none. Pages wrap.
-std::vector<int> find_nearest_inside(const Context& context, const TexelMap& map);
+/// Calls visit(first, nearest) for each row, on several threads. nearest[x] is the texel of the
+/// same page that is `inside` and nearest to texel first + x, or -1 if there is none. Pages wrap.
+void find_nearest_inside(const Context& context, const TexelMap& map,
+                         const std::function<void(int, std::span<const int>)>& visit);
 
 }  // namespace mipgrad::atlas

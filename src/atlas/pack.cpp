@@ -2,6 +2,7 @@
 
 #include <runtime/parallel.h>
 
+#include <atomic>
 #include <numbers>
 
 namespace mipgrad::atlas {
@@ -73,23 +74,32 @@ struct Choice {
   glm::ivec2 cell{0};
 };
 
-/// The turn and place at which the patch's centre is highest.
-Choice choose(const Canvas& canvas, std::span<const Turn> turns, int first_y) {
-  Choice best;
-  int best_depth = INT32_MAX;
-  for (const Turn& turn : turns) {
-    double cells = 0, moment = 0;
-    for (const Run& run : turn.stamp.runs) {
-      cells += run.end - run.begin;
-      moment += 1.0 * (run.end - run.begin) * run.y;
+/// The turn and place at which the patch's centre is highest, and of those the first turn.
+Choice choose(const Context& context, const Canvas& canvas, std::span<const Turn> turns,
+              int first_y) {
+  std::array<glm::ivec2, large_patch_turns> cells{};
+  // The depth and the turn. It only cuts searches short that can't win, so timing changes nothing.
+  std::atomic<int> best = INT32_MAX;
+  const int grain = turns.size() > small_patch_turns ? 1 : small_patch_turns;
+  parallel_ranges(context, turns.size(), grain, [&](int begin, int end) {
+    for (int i = begin; i < end; ++i) {
+      double area = 0, moment = 0;
+      for (const Run& run : turns[i].stamp.runs) {
+        area += run.end - run.begin;
+        moment += 1.0 * (run.end - run.begin) * run.y;
+      }
+      const int center = moment / area;
+      const auto cell =
+          canvas.find_place(turns[i].stamp, first_y, best / large_patch_turns + 1 - center);
+      if (!cell) continue;
+      cells[i] = *cell;
+      const int own = (cell->y + center) * large_patch_turns + i;
+      for (int known = best; own < known && !best.compare_exchange_weak(known, own);) {
+      }
     }
-    const int center = moment / cells;
-    if (const auto cell = canvas.find_place(turn.stamp, first_y, best_depth - center)) {
-      best = {&turn, *cell};
-      best_depth = cell->y + center;
-    }
-  }
-  return best;
+  });
+  if (best == INT32_MAX) return {};
+  return {&turns[best % large_patch_turns], cells[best % large_patch_turns]};
 }
 
 }  // namespace
@@ -120,15 +130,17 @@ Packing pack(const Context& context, std::span<const Patch> patches, PackScale s
   });
 
   Packing packing{scale, std::vector<std::optional<Placement>>(count)};
-  int last_y = 0, misses = 0;
+  int last_canvas = 0, last_y = 0, misses = 0;
   for (int rank = 0; rank < count && misses < (all_or_nothing ? 1 : thorough_patches); ++rank) {
     std::optional<Placement>& placement = packing.placements[order[rank].second];
-    for (int c = 0; c < std::ssize(canvases) && !placement; ++c) {
-      Choice choice = choose(canvases[c], turns[rank], rank < thorough_patches ? 0 : last_y);
-      if (choice.turn == nullptr && rank >= thorough_patches)
-        choice = choose(canvases[c], turns[rank], 0);
+    if (rank < thorough_patches) last_canvas = last_y = 0;
+    // Once around, and back to the top of the canvas where it began.
+    for (int step = 0; step < std::ssize(canvases) + (last_y > 0) && !placement; ++step) {
+      const int c = (last_canvas + step) % canvases.size();
+      const Choice choice = choose(context, canvases[c], turns[rank], step == 0 ? last_y : 0);
       if (choice.turn == nullptr) continue;
       canvases[c].take(choice.turn->stamp, choice.cell);
+      last_canvas = c;
       last_y = std::max(0, choice.cell.y - 2);
       placement = {c, choice.turn->transform};
       placement->transform[2] += choice.cell;
@@ -139,7 +151,7 @@ Packing pack(const Context& context, std::span<const Patch> patches, PackScale s
 }
 
 void apply(std::span<const Patch> patches, const Packing& packing, const glm::dvec2& cell_in_uv,
-           Mesh& mesh) {
+           std::span<const int> tiles, Mesh& mesh) {
   for (std::size_t p = 0; p < patches.size(); ++p) {
     const std::optional<Placement>& placement = packing.placements[p];
     if (!placement) continue;
@@ -148,8 +160,10 @@ void apply(std::span<const Patch> patches, const Packing& packing, const glm::dv
       mesh.triangle_uvs[patch.triangles[i]] = patch.corners[i] + static_cast<int>(mesh.uvs.size());
       mesh.triangle_pages[patch.triangles[i]] = placement->canvas;
     }
+    const glm::dvec2 offset =
+        tiles.empty() ? glm::dvec2(0) : scene::udim_offset(tiles[placement->canvas]);
     for (const glm::dvec2& point : patch.points) {
-      mesh.uvs.push_back(placement->transform * glm::dvec3(point, 1) * cell_in_uv);
+      mesh.uvs.push_back(placement->transform * glm::dvec3(point, 1) * cell_in_uv + offset);
     }
   }
 }

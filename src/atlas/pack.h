@@ -38,8 +38,9 @@ double patch_area(const Patch& patch);
 Packing pack(const Context& context, std::span<const Patch> patches, PackScale scale,
              std::vector<Canvas> canvases, bool all_or_nothing);
 
-/// Gives the triangles of the placed patches new UVs, and their canvas as their page.
+/// Gives the triangles of the placed patches new UVs, and their canvas as their page. `tiles` has
+/// each canvas's UDIM number, or is empty.
 void apply(std::span<const Patch> patches, const Packing& packing, const glm::dvec2& cell_in_uv,
-           Mesh& mesh);
+           std::span<const int> tiles, Mesh& mesh);
 
 }  // namespace mipgrad::atlas

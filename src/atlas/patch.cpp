@@ -184,12 +184,13 @@ std::vector<Patch> cut_into_patches(const Context& context, const Terrain& terra
   }
   std::vector<Patch> patches;
   for (std::size_t round = 0; !triangles.empty(); ++round) {
-    std::sort(triangles.begin(), triangles.end());
+    if (!std::is_sorted(triangles.begin(), triangles.end()))
+      std::sort(triangles.begin(), triangles.end());
     std::vector<std::vector<int>> clusters;
     if (round < std::size(flatness_by_round)) {
       const double noise = round < rounds_that_forgive_noise ? texels * noise_share : 0;
-      clusters =
-          cluster(terrain, triangles, {flatness_by_round[round], texels * largest_share, noise});
+      clusters = cluster(context, terrain, triangles,
+                         {flatness_by_round[round], texels * largest_share, noise});
     } else {
       for (const int t : triangles) clusters.push_back({t});
     }

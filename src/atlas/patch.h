@@ -40,7 +40,8 @@ struct Terrain {
 
 /// Turns the densities that the photos ask for into ones to build on: smooth, without outliers, and
 /// low but positive where they were 0.
-std::vector<float> condition_density(const Terrain& terrain, std::span<const float> wanted);
+std::vector<float> condition_density(const Context& context, const Terrain& terrain,
+                                     std::span<const float> wanted);
 
 struct ClusterLimits {
   /// The least length of the mean normal: 1 for a plane, 0.5 for a hemisphere.
@@ -51,9 +52,9 @@ struct ClusterLimits {
   double noise_texels;
 };
 
-/// Groups `triangles` into compact, fairly flat, connected clusters of like density.
-std::vector<std::vector<int>> cluster(const Terrain& terrain, std::span<const int> triangles,
-                                      const ClusterLimits& limits);
+/// Groups sorted `triangles` into compact, fairly flat, connected clusters of like density.
+std::vector<std::vector<int>> cluster(const Context& context, const Terrain& terrain,
+                                      std::span<const int> triangles, const ClusterLimits& limits);
 
 /// Sets the points, at the mesh's scale, so that triangles keep their shapes as well as they can.
 /// Returns which triangles came out unflipped and not much squeezed. A lone triangle always does.

@@ -1,3 +1,4 @@
+#include <runtime/large_vector.h>
 #include <runtime/parallel.h>
 
 #include "nearest.h"
@@ -37,8 +38,10 @@ std::vector<std::vector<int>> sort_into_bands(const scene::Mesh& mesh, const Tex
     const Triangle2 corners = uv_triangle(mesh, t, {map.width, map.height});
     const int first = lower_corner(corners).y;
     const int last = std::min<double>(upper_corner(corners).y, first + map.height);
-    for (int y = first; y <= last; ++y) {
-      auto& band = bands[mesh.triangle_pages[t] * per_page + wrap(y, map.height) / band_rows];
+    for (int y = first; y <= last;) {
+      const int row = wrap(y, map.height);
+      auto& band = bands[mesh.triangle_pages[t] * per_page + row / band_rows];
+      y += std::min(band_rows - row % band_rows, map.height - row);
       if (band.empty() || band.back() != t) band.push_back(t);
     }
   }
@@ -71,13 +74,10 @@ void draw_band(const scene::Mesh& mesh, std::span<const int> triangles, int top,
 TexelMap map_texels(const Context& context, const scene::Mesh& mesh, int width, int height) {
   check_layout(mesh, width, height);
   const int texels = mesh.page_count * width * height;
-  TexelMap map{width,
-               height,
-               mesh.page_count,
-               find_charts(mesh),
-               std::vector<int>(texels, -1),
-               {},
-               std::vector<std::uint8_t>(texels)};
+  TexelMap map{width, height, mesh.page_count, find_charts(mesh), {}, {}, {}};
+  assign_large(context, map.triangle, texels, -1);
+  assign_large(context, map.chart, texels);
+  assign_large(context, map.inside, texels);
   const std::vector<std::vector<int>> bands = sort_into_bands(mesh, map);
   parallel_ranges(context, bands.size(), 1, [&](int begin, int end) {
     for (int i = begin; i < end; ++i) {
@@ -85,13 +85,11 @@ TexelMap map_texels(const Context& context, const scene::Mesh& mesh, int width, 
     }
   });
 
-  // Each texel's nearest inside texel is replaced in place by its chart.
-  map.chart = find_nearest_inside(context, map);
-  parallel_ranges(context, texels, 1 << 16, [&](int begin, int end) {
-    for (int i = begin; i < end; ++i) {
-      if (map.chart[i] < 0) continue;
-      if (map.inside[i] == 0) map.triangle[i] = map.triangle[map.chart[i]];
-      map.chart[i] = map.charts.of_triangle[map.triangle[i]];
+  find_nearest_inside(context, map, [&](int first, std::span<const int> nearest) {
+    for (int i = first; const int other : nearest) {
+      if (other >= 0 && other != i) map.triangle[i] = map.triangle[other];
+      map.chart[i] = other < 0 ? no_chart : map.charts.of_triangle[map.triangle[i]];
+      ++i;
     }
   });
   return map;

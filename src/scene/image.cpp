@@ -145,7 +145,7 @@ const std::array<float, 256>& srgb8_to_linear_table() {
 
 std::vector<float> to_linear_rgb(const Context& context, const Image& image) {
   std::vector<float> rgb;
-  assign_large(rgb, image.pixel_count() * 3);
+  assign_large(context, rgb, image.pixel_count() * 3);
   const int step = image.channels < 3 ? 0 : 1;
   visit_samples(image, [&](auto samples) {
     parallel_ranges(context, image.pixel_count(), pixels_per_task, [&](auto begin, auto end) {
@@ -162,7 +162,8 @@ std::vector<float> to_linear_rgb(const Context& context, const Image& image) {
 Image from_linear(const Context& context, std::span<const float> values, int width, int height,
                   int channels, SampleType type) {
   check_shape(width, height, channels, values.size());
-  Image image = blank_image(width, height, channels, type);
+  Image image{width, height, channels, type, {}};
+  assign_large(context, image.bytes, values.size() * sample_bytes(type));
   if (type == SampleType::srgb8) {
     quantize<std::uint8_t>(context, values, image, Srgb8Encoder());
   } else if (type == SampleType::srgb16) {

@@ -130,5 +130,17 @@ TEST(GiveRoom, UsesFreeSpaceOnlyAndMovesNothingElse) {
   EXPECT_EQ(full.triangle_uvs, before.triangle_uvs);
 }
 
+TEST(GiveRoom, KeepsToTheTileOfEachPage) {
+  Mesh mesh;
+  add_square(mesh, {0, 0, 0}, {0, 0}, {1, 1});
+  add_square(mesh, {2, 0, 0}, {3, -1}, {4, -0.5});
+  add_square(mesh, {4, 0, 0}, {0, 0}, {0, 0});
+  mesh.page_count = 2;
+  mesh.triangle_pages = {0, 0, 1, 1, 0, 0};
+  EXPECT_EQ(give_room(Context::cpu(), mesh, 64, 64), 2);
+  EXPECT_EQ(mesh.triangle_pages[4], 1);
+  EXPECT_EQ(scene::udim_tiles(mesh), (std::vector{1001, 1014}));
+}
+
 }  // namespace
 }  // namespace mipgrad::atlas

@@ -37,13 +37,16 @@ void expect_valid(const Mesh& source, const Unwrapped& result, int gutter) {
   const Charts charts = find_charts(mesh);
   EXPECT_EQ(charts.count, result.charts);
   const int side = 2 * result.size;
-  std::vector<int> owners(side * side, no_chart);
+  std::vector<int> owners(side * side * mesh.page_count, no_chart);
+  const std::vector<int> tiles = scene::udim_tiles(mesh);
   double used = 0;
   for (int t = 0; t < mesh.triangle_count(); ++t) {
     used += uv_area(mesh, t);
     ASSERT_TRUE(uv_area(mesh, t) > 0 || (uv_area(mesh, t) == 0 && surface_area(mesh, t) == 0)) << t;
+    const int page = mesh.triangle_pages[t];
+    const dvec2 origin = tiles.empty() ? dvec2(0) : scene::udim_offset(tiles[page]);
     const auto corner = [&](int i) {
-      return mesh.uv(t, i % 3) * (1.0 * side) - dvec2(0.4321, 0.5678);
+      return (mesh.uv(t, i % 3) - origin) * (1.0 * side) - dvec2(0.4321, 0.5678);
     };
     const glm::ivec2 low = min(corner(0), min(corner(1), corner(2)));
     const glm::ivec2 high = max(corner(0), max(corner(1), corner(2)));
@@ -55,15 +58,16 @@ void expect_valid(const Mesh& source, const Unwrapped& result, int gutter) {
           return edge.y * offset.x > edge.x * offset.y;
         };
         if (!is_within(0) || !is_within(1) || !is_within(2)) continue;
-        ASSERT_EQ(owners[y * side + x], no_chart) << "triangle " << t << " overlaps another";
-        owners[y * side + x] = charts.of_triangle[t];
+        ASSERT_EQ(owners[(page * side + y) * side + x], no_chart)
+            << "triangle " << t << " overlaps another";
+        owners[(page * side + y) * side + x] = charts.of_triangle[t];
       }
     }
   }
-  EXPECT_NEAR(used, result.used, 1e-6);
-  for (int i = 0; i < side * side; ++i) {
+  EXPECT_NEAR(used / mesh.page_count, result.used, 1e-6);
+  for (int i = 0; i < std::ssize(owners); ++i) {
     for (const int step : {1, side - 1, side, side + 1}) {
-      const int other = owners[(i + (2 * gutter - 1) * step) % (side * side)];
+      const int other = owners[(i + (2 * gutter - 1) * step) % owners.size()];
       ASSERT_TRUE(owners[i] == no_chart || other == no_chart || other == owners[i]);
     }
   }
@@ -99,6 +103,33 @@ TEST(Unwrap, ANoisySurfaceGivesTheSameValidAtlasOnAnyThreads) {
   EXPECT_GE(result.used, 0.6);
   EXPECT_LE(result.charts, mesh.triangle_count() / 50);
   EXPECT_EQ(result.mesh.uvs, unwrap(Context::cpu(1), mesh, {}, {1024}).mesh.uvs);
+}
+
+TEST(Unwrap, SeveralPagesAreAllFilledAsUnitSquaresOrAsTiles) {
+  Mesh wall;
+  add_sheet(wall, 40, 40, [](double s, double t) { return dvec3(s, t, 0); });
+  for (const Mesh& mesh : {torus(40, 0.1), wall}) {
+    for (const int pages : {2, 12}) {
+      const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {256, 256, pages, pages > 2});
+      expect_valid(mesh, result, 2);
+      EXPECT_EQ(result.mesh.page_count, pages);
+      EXPECT_GE(result.used, 0.6);
+      const std::vector<int> tiles = scene::udim_tiles(result.mesh);
+      EXPECT_EQ(tiles.empty() ? 0 : tiles.back(), pages > 2 ? 1012 : 0);
+    }
+  }
+  EXPECT_EQ(unwrap(Context::cpu(), wall, std::vector(3200, 900.F), {0, 4096, 4}).size, 512);
+  EXPECT_THROW(unwrap(Context::cpu(), wall, {}, {256, 256, 0}), InvalidArgument);
+  EXPECT_THROW(unwrap(Context::cpu(), wall, {}, {16384, 256, 8}), InvalidArgument);
+}
+
+TEST(Unwrap, AMeshLargeEnoughToClusterInRegionsIsValidAndTheSameOnAnyThreads) {
+  const Mesh mesh = torus(260, 0.1);
+  const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {1024});
+  expect_valid(mesh, result, 4);
+  EXPECT_GE(result.used, 0.6);
+  EXPECT_LE(result.charts, 120);
+  EXPECT_TRUE(result.mesh.uvs == unwrap(Context::cpu(1), mesh, {}, {1024}).mesh.uvs);
 }
 
 TEST(Unwrap, KeepsEveryFaceOfABrokenMeshFarFromTheOrigin) {
@@ -171,6 +202,7 @@ TEST(Unwrap, OneFaceIsEnough) {
   const Unwrapped result = unwrap(Context::cpu(), mesh, {}, {256});
   expect_valid(mesh, result, 2);
   EXPECT_GT(result.used, 0.45);
+  EXPECT_EQ(unwrap(Context::cpu(), mesh, {}, {256, 256, 3}).mesh.page_count, 1);
 }
 
 TEST(Unwrap, RealScans) {

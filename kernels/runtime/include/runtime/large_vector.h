@@ -4,19 +4,26 @@
 #include <sys/mman.h>
 
 #include <cstdint>
+#include <span>
+
+#include "runtime/parallel.h"
 
 namespace mipgrad {
 
-/// Reserves room in huge pages, where the system has them. Works for strings too.
+constexpr std::size_t kHugePageBytes = 2 << 20;
+
+/// Reserves room in huge pages, where the system has them, and returns the whole ones. Works for
+/// strings too.
 template <class Vector>
-void reserve_large(Vector& vector, std::size_t count) {
+std::span<char> reserve_large(Vector& vector, std::size_t count) {
   vector.reserve(count);
-  constexpr std::size_t huge_page = 2 << 20;
   char* const start = reinterpret_cast<char*>(vector.data());
   const std::size_t bytes = count * sizeof(*vector.data());
-  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(start) % huge_page;
-  if (bytes < skipped + huge_page) return;
-  ::madvise(start + skipped, (bytes - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(start) % kHugePageBytes;
+  if (bytes < skipped + kHugePageBytes) return {};
+  const std::span pages(start + skipped, (bytes - skipped) / kHugePageBytes * kHugePageBytes);
+  ::madvise(pages.data(), pages.size(), MADV_HUGEPAGE);
+  return pages;
 }
 
 template <class Vector>
@@ -24,6 +31,19 @@ void assign_large(Vector& vector, std::size_t count,
                   const typename Vector::value_type& value = {}) {
   vector.clear();
   reserve_large(vector, count);
+  vector.resize(count, value);
+}
+
+/// The same, with the system clearing the pages on all threads.
+template <class Vector>
+void assign_large(const Context& context, Vector& vector, std::size_t count,
+                  const typename Vector::value_type& value = {}) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older C libraries don't name.
+  vector.clear();
+  const std::span<char> pages = reserve_large(vector, count);
+  parallel_ranges(context, pages.size() / kHugePageBytes, 4, [&](auto begin, auto end) {
+    ::madvise(&pages[begin * kHugePageBytes], (end - begin) * kHugePageBytes, kPopulateWrite);
+  });
   vector.resize(count, value);
 }
 

@@ -8,14 +8,19 @@
 namespace mipgrad::atlas {
 
 struct UnwrapOptions {
-  /// The atlas's side in texels. 0 chooses the one that gives the wanted densities.
+  /// A page's side in texels. 0 chooses the one that gives the wanted densities.
   int size = 0;
   /// The largest side that may be chosen.
   int max_size = 8192;
+  /// 1 to 100. A mesh of a few large faces may not fill them, and then gets fewer.
+  int pages = 1;
+  /// Puts the pages side by side in UV space, as the UDIM tiles from 1001 on. Otherwise each is the
+  /// unit square.
+  bool udim = false;
 };
 
 struct Unwrapped {
-  /// The same faces and positions, with new UVs on one square page.
+  /// The same faces and positions, with new UVs on square pages.
   scene::Mesh mesh;
   int size = 0;
   int charts = 0;
