@@ -16,6 +16,11 @@ extern const dim3 blockDim, gridDim;
 void __syncthreads();
 int __float_as_int(float);
 float __int_as_float(int);
+int __ldg(const int*);
+int __ffs(unsigned);
+unsigned __ballot_sync(unsigned, bool);
+template <class T>
+T __shfl_down_sync(unsigned, T, int);
 unsigned __umulhi(unsigned, unsigned);
 template <class T>
 T __shfl_sync(unsigned, T, int);
@@ -23,3 +28,9 @@ template <class T>
 T __shfl_xor_sync(unsigned, T, int);
 template <class T, class U>
 T atomicAdd(T*, U);
+template <class T, class U>
+T atomicMax(T*, U);
+template <class T, class U>
+T atomicOr(T*, U);
+template <class T>
+T tex2DGrad(cudaTextureObject_t, float, float, float2, float2);

@@ -4,6 +4,8 @@
 #include <mipgrad/math/options.h>
 #include <mipgrad/pyramid.h>
 
+#include "common/exact_sums.h"
+
 namespace mipgrad::kernels {
 
 /// How coordinates lead to texels: as in sample() on a plane or a cube, or as in grid_sample().
@@ -40,6 +42,7 @@ struct GeneralGradientJob {
   std::span<const View> levels;
   int copies;
   std::int64_t copy_stride;
+  ExactSums exact = {};
 };
 
 /// For order 0.

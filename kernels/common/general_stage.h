@@ -40,6 +40,7 @@ struct Texels {
   math::PyramidView<const Real> values;
   math::PyramidView<Real> sums;
   const Real* grad_output = nullptr;
+  ExactSums exact;
   bool has_sums = false;
   int slices;
   std::int64_t samples_per_image, channels, copy_stride = 0;
@@ -53,6 +54,7 @@ struct Texels {
     if (gradients == nullptr) return;
     grad_output = static_cast<const Real*>(gradients->grad_output);
     copy_stride = gradients->copy_stride;
+    exact = gradients->exact;
     has_sums = !gradients->levels.empty();
     if (has_sums) sums = math::pyramid_view<Real>(gradients->levels);
   }
@@ -78,7 +80,11 @@ struct Texels {
     Real* texel = sums.levels[level].at(slice).texel(column, row) + copy * copy_stride;
     for (std::int64_t c = 0; c < channels; ++c) {
 #ifdef __CUDA_ARCH__
-      atomicAdd(texel + c, weight * grad_output[i * channels + c]);
+      if (exact.pass == SumPass::floating) {
+        atomicAdd(texel + c, weight * grad_output[i * channels + c]);
+      } else {
+        exact.take(texel + c, weight, grad_output[i * channels + c]);
+      }
 #else
       texel[c] += weight * grad_output[i * channels + c];
 #endif

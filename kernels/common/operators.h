@@ -8,6 +8,7 @@
 #include <array>
 #include <optional>
 
+#include "common/exact_sums.h"
 #include "common/volume.h"
 #include "common/weight_table.h"
 
@@ -37,6 +38,7 @@ struct GridSamplingBackward : GridSampling {
   std::optional<View> grad_input;
   std::optional<View> grad_grid;
   Write grid_write;
+  ExactSums exact = {};  ///< For CUDA.
 };
 
 }  // namespace mipgrad::kernels

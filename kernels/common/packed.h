@@ -29,6 +29,22 @@ MIPGRAD_INLINE void store_packed(T* first, const math::Values<Real, Count>& valu
   *reinterpret_cast<Packed<T, Count>*>(first) = packed;
 }
 
+/// Stores or adds adjacent, aligned sums, rounding each once.
+template <class T, class Real, int Count>
+MIPGRAD_INLINE void put_packed(T* first, math::Values<Real, Count> sums, Write write) {
+  if (write == Write::accumulate) {
+    const auto held = load_packed<Count>(first);
+    MIPGRAD_UNROLL
+    for (int k = 0; k < Count; ++k) sums[k] += held[k];
+  }
+  store_packed(first, sums);
+}
+
+template <int Count, class T>
+MIPGRAD_INLINE bool is_aligned(const T* first) {
+  return reinterpret_cast<std::uintptr_t>(first) % alignof(Packed<T, Count>) == 0;
+}
+
 inline bool is_quad_aligned(const void* data, DType dtype) {
   return reinterpret_cast<std::uintptr_t>(data) % math::min<std::size_t>(16, 4 * size_of(dtype)) ==
          0;

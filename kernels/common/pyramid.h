@@ -1,16 +1,20 @@
+// The pyramid's kernels. No view is empty.
+//
+// reduce_levels() writes each level from the one before. They have one type.
+//
+// expand_levels() sets sums[i] = own[i] + the transposed reduction of sums[i + 1], from the top
+// down, given the last of the sums. The first has own's type, may be own[0], and is written as
+// `write` says. The others have the arithmetic type.
 #pragma once
 
-#include <mipgrad/context.h>
-#include <mipgrad/view.h>
+#include <mipgrad/pyramid.h>
 
-namespace mipgrad::kernels {
+namespace mipgrad::cpu {
+void reduce_levels(const Context& context, ConstView fine, std::span<const View> coarser);
+void expand_levels(const Context& context, Levels own, std::span<const View> sums, Write write);
+}  // namespace mipgrad::cpu
 
-/// Writes the level after `fine`. Both have one type, and are not empty.
-void reduce_level(const Context& context, const ConstView& fine, const View& coarse);
-
-/// sum = own + the transposed reduction of `above`. `above` has the arithmetic type, and `sum` has
-/// that or own's. `sum` may be `own`.
-void expand_level(const Context& context, const ConstView& above, const ConstView& own,
-                  const View& sum, Write write);
-
-}  // namespace mipgrad::kernels
+namespace mipgrad::cuda {
+void reduce_levels(const Context& context, ConstView fine, std::span<const View> coarser);
+void expand_levels(const Context& context, Levels own, std::span<const View> sums, Write write);
+}  // namespace mipgrad::cuda

@@ -4,6 +4,8 @@
 #include <mipgrad/math/lookup.h>
 #include <mipgrad/pyramid.h>
 
+#include "common/exact_sums.h"
+
 namespace mipgrad::kernels {
 
 /// Per-sample data is dense, (images, rows, columns, ...), and coordinates have the arithmetic
@@ -27,6 +29,7 @@ struct SampleGradientJob {
   void* uv;
   void* jacobian;
   void* lod_bias;
+  ExactSums exact = {};  ///< For CUDA. The survey leaves the coordinates' gradients alone.
 
   math::Slopes slopes() const {
     return jacobian || lod_bias ? math::Slopes::all : uv ? math::Slopes::uv : math::Slopes::none;

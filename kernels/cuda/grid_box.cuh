@@ -13,32 +13,6 @@
 
 namespace mipgrad::cuda {
 
-__device__ __forceinline__ int least_in_warp(int value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_min_sync(kFullWarp, value);
-#else
-  for (int apart = kWarpSize / 2; apart > 0; apart /= 2) {
-    value = math::min(value, __shfl_xor_sync(kFullWarp, value, apart));
-  }
-  return value;
-#endif
-}
-
-/// Adds to adjacent elements of global memory. Four must be aligned.
-template <class Real, int Count>
-__device__ __forceinline__ void add_atomically(Real* first,
-                                               const math::Values<Real, Count>& values) {
-#if __CUDA_ARCH__ >= 900
-  if constexpr (std::is_same_v<Real, float> && Count == 4) {
-    atomicAdd(reinterpret_cast<float4*>(first), float4{values[0], values[1], values[2], values[3]});
-  } else
-#endif
-  {
-#pragma unroll
-    for (int k = 0; k < Count; ++k) atomicAdd(first + k, values[k]);
-  }
-}
-
 /// How the rows of the input's gradient lie in memory.
 struct GradientRows {
   bool interleaved;  ///< Channels last.
@@ -93,7 +67,9 @@ class SharedBox {
   __device__ __forceinline__ bool open(const Gradient& gradient, bool first_group) {
     float largest = 0;
 #pragma unroll
-    for (int k = 0; k < Channels; ++k) largest = fmaxf(largest, math::abs(gradient[k]));
+    for (int k = 0; k < Channels; ++k) {
+      if (math::abs(gradient[k]) < INFINITY) largest = fmaxf(largest, math::abs(gradient[k]));
+    }
     publish(2 * Dimensions, -math::bit_cast<int>(largest));
     __syncthreads();
     if (first_group) measure();
@@ -128,25 +104,26 @@ class SharedBox {
         const float units = weight.value * (gradient[k] * to_fixed_);
 #pragma unroll
         for (int i = 0; i < Width; ++i) {
-          // Adding 1.5 × 2²³ rounds to an integer in the low bits, faster than a conversion.
-          const float biased = fmaf(stencil.axes[0].weight[i], units, 0x1.8p23f);
           atomicAdd(row + stencil.axes[0].index[i] + k * kCapacity,
-                    math::bit_cast<int>(biased) - math::bit_cast<int>(0x1.8p23f));
+                    rounded_product(stencil.axes[0].weight[i], units));
         }
       }
     });
   }
 
   /// After a barrier, moves the sums to the group of channels that starts at `plane`.
-  __device__ __forceinline__ void flush(const Strided<float>& gradient, float* plane,
-                                        GradientRows layout) const {
+  __device__ __forceinline__ void flush(const Strided<float>& gradient, float* plane, int count,
+                                        GradientRows layout, const ExactSums& exact) const {
     __syncthreads();
     if (rows_ == 0) return;
     float* const corner = stepped(plane, low_[0], gradient.pixel);
-    if (layout.interleaved) {
-      layout.packed ? move<Channels, 4>(gradient, corner) : move<Channels, 1>(gradient, corner);
+    if (exact.pass == SumPass::survey) {
+      note(gradient, corner, count, layout, exact);
+    } else if (layout.interleaved) {
+      layout.packed ? move<Channels, 4>(gradient, corner, exact)
+                    : move<Channels, 1>(gradient, corner, exact);
     } else {
-      layout.packed ? move<1, 4>(gradient, corner) : move<1, 1>(gradient, corner);
+      layout.packed ? move<1, 4>(gradient, corner, exact) : move<1, 1>(gradient, corner, exact);
     }
   }
 
@@ -173,18 +150,32 @@ class SharedBox {
     if (rows_ * width_ > kCapacity) rows_ = 0;
   }
 
+  /// Tells the survey that the block's largest gradient may reach any of the box.
+  __device__ __forceinline__ void note(const Strided<float>& gradient, float* corner, int count,
+                                       GradientRows layout, const ExactSums& exact) const {
+    const int planes = layout.interleaved ? 1 : count;
+    const int last_column = math::min(width_, gradient.size.x - low_[0]) - 1;
+#pragma unroll 1
+    for (int item = threadIdx.x; item < rows_ * planes; item += kBlockThreads) {
+      const int k = small_quotient(item, rows_), row = item - k * rows_,
+                z = small_quotient(row, height_);
+      const float* first = shifted(corner, (low_[2] + z) * gradient.slice + k * gradient.channel);
+      first = stepped(first, low_[1] + row - z * height_, gradient.row);
+      exact.note(first, stepped(first, last_column, gradient.pixel) + count - planes,
+                 to_float_ * 0x1p21f);
+    }
+  }
+
   /// Threads take `Count` elements each, in the order of a row whose pixels have `Inner` channels.
   /// Sums of 0 stay behind, and those past the last channel or column are all 0.
   template <int Inner, int Count>
-  __device__ __forceinline__ void move(const Strided<float>& gradient, float* corner) const {
+  __device__ __forceinline__ void move(const Strided<float>& gradient, float* corner,
+                                       const ExactSums& exact) const {
     const int per_row = width_ * Inner / Count;
-    const auto quotient = [](int a, int b) {  // Exact for numbers this small.
-      return static_cast<int>((static_cast<float>(a) + 0.5f) *
-                              math::reciprocal(static_cast<float>(b)));
-    };
 #pragma unroll 1
     for (int item = threadIdx.x; item < rows_ * per_row; item += kBlockThreads) {
-      const int row = quotient(item, per_row), z = Dimensions == 3 ? quotient(row, height_) : 0;
+      const int row = small_quotient(item, per_row),
+                z = Dimensions == 3 ? small_quotient(row, height_) : 0;
       const unsigned first = (item - row * per_row) * Count;
       float* target = shifted(
           corner, unsigned(low_[2] + z) * gradient.slice + first % Inner * gradient.channel);
@@ -210,7 +201,11 @@ class SharedBox {
           any |= fixed.items[e];
           values[e] = static_cast<float>(fixed.items[e]) * to_float_;
         }
-        if (any != 0) add_atomically(target, values);
+        if (exact.pass == SumPass::floating) {
+          if (any != 0) add_atomically(target, values);
+        } else {
+          exact.add(target, values);
+        }
         target = shifted(target, gradient.channel);
       }
     }

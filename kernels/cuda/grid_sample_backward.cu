@@ -10,6 +10,7 @@ struct GridGradients {
   GridVolume<T, void> grid;  ///< Likewise.
   Write grid_write;
   GradientRows input_rows;
+  ExactSums exact;
 };
 
 /// Adds a point's share of a group of channels straight to global memory.
@@ -34,6 +35,33 @@ __device__ __forceinline__ void scatter(const Strided<Real>& target, Real* plane
       }
     });
     gradient[0] = gradient[1], gradient[1] = gradient[2];
+  }
+}
+
+/// scatter() for either pass of exact sums. Its loop stays rolled, to spare the kernel's registers.
+template <int Dimensions, int Width, class Real, int Size>
+__device__ __forceinline__ void scatter_exactly(const Strided<Real>& target, Real* plane, int count,
+                                                PointStencil<Dimensions, Width, Real> stencil,
+                                                math::Values<Real, Size> gradient,
+                                                const ExactSums& exact) {
+#pragma unroll 1
+  for (int texel = 1; texel <= (Dimensions == 3 ? Width : 1) * Width * Width; ++texel) {
+    int index[3] = {};
+    Real weight = 1;
+#pragma unroll
+    for (int a = 0, period = 1; a < Dimensions; ++a, period *= Width) {
+      index[a] = stencil.axes[a].index[0];
+      weight *= stencil.axes[a].weight[0];
+      if (texel % period == 0) rotate(stencil.axes[a]);
+    }
+    if ((index[0] | index[1] | index[2]) == math::kOutside) continue;
+    Real* element =
+        stepped(shifted(plane, unsigned(index[2]) * target.slice), index[1], target.row);
+    element = stepped(element, index[0], target.pixel);
+#pragma unroll
+    for (int k = 0; k < Size; ++k, element = shifted(element, target.channel)) {
+      if (k < count) exact.take(element, weight, gradient[k]);
+    }
   }
 }
 
@@ -89,6 +117,7 @@ __global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dime
   Box box(memory);
   const int lanes = Packed ? job.tiles.lanes() : 1, lane = Packed ? job.tiles.lane() : 0;
   const bool boxed = kHasBox && gradients.input.data && lanes == 1;
+  const ExactSums& exact = gradients.exact;
   if (boxed) box.clear();
 
   for_each_point<Dimensions, Width>(
@@ -110,12 +139,17 @@ __global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dime
           bool added = false;
           if constexpr (kHasBox) {
             added = boxed && box.open(gradient, c == 0);
-            if (added && adds) box.add(stencil, gradient);
+            if (added && adds && exact.pass != SumPass::survey) box.add(stencil, gradient);
           }
-          if (adds && !added)
-            scatter<Packed>(gradients.input, plane, group.count, stencil, gradient);
+          if (adds && !added) {
+            if (exact.pass == SumPass::floating) {
+              scatter<Packed>(gradients.input, plane, group.count, stencil, gradient);
+            } else {
+              scatter_exactly(gradients.input, plane, group.count, stencil, gradient, exact);
+            }
+          }
           if constexpr (kHasBox) {
-            if (boxed) box.flush(gradients.input, plane, gradients.input_rows);
+            if (boxed) box.flush(gradients.input, plane, group.count, gradients.input_rows, exact);
           }
         }
 
@@ -164,7 +198,7 @@ void grid_sample_backward(const Context& context, const kernels::GridSamplingBac
       [&]<class T, int Dimensions, int Width, bool Packed>(T, Int<Dimensions>, Int<Width>,
                                                            std::bool_constant<Packed>) {
         const GridJob<T> work(job, job.grad_output, Packed);
-        GridGradients<T> gradients{job.grad_output, {}, {}, job.grid_write, {}};
+        GridGradients<T> gradients{job.grad_output, {}, {}, job.grid_write, {}, job.exact};
         if (job.grad_input) {
           gradients.input = *job.grad_input;
           gradients.input_rows = rows_of(*job.grad_input, Packed);

@@ -6,66 +6,136 @@ namespace mipgrad::cuda {
 namespace {
 
 template <class T>
-struct BackwardArguments {
-  math::PyramidView<const T> texels;
+struct BackwardArguments : SampleInputs<T> {
   math::PyramidView<RealOf<T>> sums;
-  Coordinates<RealOf<T>> coordinates;
-  SampleOptions options;
+  ExactSums exact;
   const T* grad_output;
   RealOf<T>*grad_uv, *grad_jacobian, *grad_lod_bias;
-  bool scatters;
+  bool scatters, has_slopes;
 };
 
 /// float64 is for checking, and fixed point would spoil that.
 template <class V>
 constexpr bool kUsesWindows = std::is_same_v<typename V::Real, float>;
 
+/// A thread's share of one sample: up to four channels, from `channel` on.
 template <class V>
-struct DotLevel : math::Level<const typename V::T> {
-  const typename V::Group& gradient;
-  int count;
+struct Share {
+  int image, channel, count;
+  typename V::Group gradient = {};
 
-  __device__ __forceinline__ typename V::Real dot(int column, int row) const {
-    const auto values = V::load(V::texel(*this, column, row), count, this->channel_stride);
-    typename V::Real result = gradient[0] * values[0];
+  __device__ __forceinline__ Share(const typename V::T* grad_output, const ThreadPlace<V>& place,
+                                   int first)
+      : image(place.image), channel(first), count(place.channels - first) {
+    if (place.active && (V::kOneRound || count > 0)) {
+      gradient = V::load(grad_output + place.sample * place.channels + channel, count, 1);
+    }
+  }
+
+  __device__ __forceinline__ bool is_zero() const {
+    bool zero = true;
 #pragma unroll
-    for (int c = 1; c < V::kGroupSize; ++c) result += gradient[c] * values[c];
-    return result;
+    for (int c = 0; c < V::kGroupSize; ++c) zero &= gradient[c] == 0;
+    return zero;
   }
 };
 
-template <class V, class Real>
-__device__ __forceinline__ void scatter(const math::Plan<Real>& plan, Wrap wrap,
-                                        const typename V::Group& gradient, int count,
-                                        const math::PyramidView<Real>& sums, std::uint32_t image,
-                                        int channel, [[maybe_unused]] Windows<V>* windows) {
+template <class V, math::Slopes kSlopes, bool kInterior, class T, class Real>
+__device__ __forceinline__ void add_slopes(const BackwardArguments<T>& in,
+                                           const math::Plan<Real>& plan, const Share<V>& share,
+                                           bool free_lod, math::PlanGradient<Real>& sum) {
 #pragma unroll 1
-  for (int side = 0; side < plan.levels(); ++side) {
-    const math::Level<Real> level = V::level(sums, plan.fine_level + side, image, channel);
-    [[maybe_unused]] Window window{};
-    if constexpr (kUsesWindows<V>) {
-      if (windows->suits(gradient)) window = windows->window(plan.fine_level + side);
-    }
+  for (int side = 0; side < (free_lod ? 2 : plan.levels()); ++side) {
+    const GroupLevel<V, const T> level(in.texels.levels[plan.fine_level + side], share.image,
+                                       share.channel);
     math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) {
-      if constexpr (kUsesWindows<V>) {
-        if (windows->try_add(window, math::texel_position(probe.u, level.width),
-                             math::texel_position(probe.v, level.height), probe.weight, gradient)) {
-          return;
-        }
-      }
-      math::walk_texels<V::kWidth>(level.width, level.height, probe.u, probe.v, wrap,
-                                   [&](int column, int row, math::TexelWeight<Real> weight) {
-                                     add_to_texel<V>(level, column, row,
-                                                     probe.weight * weight.value, gradient, count);
-                                   });
+      math::ProbeReading<Real> reading{};
+      level.template walk<kInterior>(
+          probe, in.options.wrap, [&](const T* texel, math::TexelWeight<Real> weight) {
+            const auto values = V::load(texel, share.count, level.channel_stride);
+            Real dot = share.gradient[0] * values[0];
+#pragma unroll
+            for (int c = 1; c < V::kGroupSize; ++c) dot += share.gradient[c] * values[c];
+            reading.value += weight.value * dot;
+            reading.slope_u += weight.slope_x * dot;
+            reading.slope_v += weight.slope_y * dot;
+          });
+      reading.slope_u *= Real(level.width);
+      reading.slope_v *= Real(level.height);
+      sum.template add<kSlopes>(plan, probe, reading, free_lod);
     });
+  }
+}
+
+/// Calls add(level, texel, weight) for the texels of the sides whose bits are set.
+template <class V, bool kInterior, class T, class Real, class Add>
+__device__ __forceinline__ void walk_sums(const BackwardArguments<T>& in,
+                                          const math::Plan<Real>& plan, int sides, int image,
+                                          int channel, const Add& add) {
+#pragma unroll 1
+  for (int side = ~sides & 1; sides >> side != 0; ++side) {
+    const GroupLevel<V, Real> level(in.sums.levels[plan.fine_level + side], image, channel);
+    math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) {
+      level.template walk<kInterior>(probe, in.options.wrap,
+                                     [&](Real* texel, math::TexelWeight<Real> weight) {
+                                       add(level, texel, probe.weight * weight.value);
+                                     });
+    });
+  }
+}
+
+/// Exact sums of what has no window, by the whole warp. There are no vector atomics of integers, so
+/// four lanes take each share in turn, a channel each: a texel then still costs one trip to L2.
+template <class V, class T, class Real>
+__device__ __forceinline__ void scatter_exactly(const BackwardArguments<T>& in,
+                                                const math::Plan<Real>& plan, int sides,
+                                                const Share<V>& share) {
+  const int lane = threadIdx.x % kWarpSize, own = lane % 4;
+#pragma unroll 1
+  for (unsigned waiting = __ballot_sync(kFullWarp, sides != 0); waiting != 0;) {
+    unsigned from_mine = 0;
+#pragma unroll
+    for (int quad = 0; quad < kWarpSize / 4; ++quad, waiting &= waiting - 1) {
+      if (quad == lane / 4) from_mine = waiting;
+    }
+    const auto theirs = [source = __ffs(from_mine) - 1](auto value) {
+      return __shfl_sync(kFullWarp, value, source);
+    };
+    math::Plan<Real> taken = plan;
+    for (Real* field : {&taken.u, &taken.v, &taken.line.step_u, &taken.line.step_v,
+                        &taken.line.span, &taken.coarse_share}) {
+      *field = theirs(*field);
+    }
+    taken.taps = theirs(plan.taps), taken.fine_level = theirs(plan.fine_level);
+    taken.parts = 1;
+    if (V::kHasQuarters && in.options.footprint == Footprint::box) {
+      const math::Jacobian<Real>& q = plan.quarter;
+      taken.quarter = {theirs(q.du_dx), theirs(q.dv_dx), theirs(q.du_dy), theirs(q.dv_dy)};
+      taken.parts = 4;
+    }
+    Real gradient = 0;
+#pragma unroll
+    for (int c = 0; c < V::kGroupSize; ++c) {
+      const Real value = theirs(share.gradient[c]);
+      if (c == own) gradient = value;
+    }
+    const int channel = own + (V::kOneGroup ? 0 : theirs(share.channel));
+    const int their_sides = theirs(sides);
+    if (from_mine == 0 || gradient == 0) continue;
+    walk_sums<V, true>(in, taken, their_sides, share.image, channel,
+                       [&](const GroupLevel<V, Real>&, Real* texel, Real weight) {
+                         in.exact.take(V::kOneGroup ? texel + own : texel, weight, gradient);
+                       });
   }
 }
 
 /// Lanes that share a sample each hold the part that came from their channels.
 template <class Real>
 __device__ __forceinline__ Real sum_over_lanes(Real value, int lane_bits) {
-  for (int bit = 0; bit < lane_bits; ++bit) value += __shfl_xor_sync(kFullWarp, value, 1 << bit);
+  const unsigned lanes = 1 << lane_bits;
+  const unsigned mask = ((1 << lanes) - 1) << (threadIdx.x % kWarpSize & -lanes);
+#pragma unroll 1
+  for (unsigned apart = 1; apart < lanes; apart *= 2) value += __shfl_xor_sync(mask, value, apart);
   return value;
 }
 
@@ -74,7 +144,7 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
                                              const ThreadPlace<V>& place,
                                              const math::PlanGradient<RealOf<T>>& gradient) {
   using Real = RealOf<T>;
-  const bool writes = place.active && place.first_channel == 0;
+  const bool writes = place.first_channel == 0;
   const auto total = [&](Real value) { return sum_over_lanes(value, place.lane_bits); };
   if (in.grad_uv) {
     const math::Values<Real, 2> uv{{total(gradient.u), total(gradient.v)}};
@@ -86,9 +156,15 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
       if (writes) in.grad_lod_bias[place.sample] = bias;
     }
     if (in.grad_jacobian) {
-      // Read again: that is cheaper than four registers held through the walk.
-      const auto at = place.active ? in.coordinates[place.sample] : math::Lookup<Real>{};
-      const auto j = math::jacobian_gradient(at.jacobian, gradient, in.texels.scale, in.options);
+      math::Jacobian<Real> j{};
+      const math::TapLine<Real>& line = gradient.line;
+      const bool is_box = V::kHasQuarters && in.options.footprint == Footprint::box;
+      // Under magnification nothing depends on the Jacobian.
+      if (is_box || line.step_u != 0 || line.step_v != 0 || line.span != 0 || line.lod != 0) {
+        // Read again: that is cheaper than four registers held through the walk.
+        j = math::jacobian_gradient(in.coordinates[place.sample].jacobian, gradient,
+                                    in.texels.scale, V::narrowed(in.options));
+      }
       const math::Values<Real, 4> sum{
           {total(j.du_dx), total(j.dv_dx), total(j.du_dy), total(j.dv_dy)}};
       if (writes) kernels::store_packed(in.grad_jacobian + 4 * place.sample, sum);
@@ -96,66 +172,100 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
   }
 }
 
+template <math::Slopes kSlopes, class T, class Real>
+__device__ __forceinline__ bool has_free_lod(const BackwardArguments<T>& in,
+                                             const math::Plan<Real>& plan) {
+  return kSlopes == math::Slopes::all &&
+         plan.lod_is_free(in.texels.scale, in.grad_lod_bias != nullptr);
+}
+
+/// A sample that a wrap rule has a say in. Out of line and from scratch, so that interior samples
+/// keep all the registers.
+template <class V, math::Slopes kSlopes, class T>
+__device__ __noinline__ void backward_at_edge(const BackwardArguments<T>& in,
+                                              const Tiling& tiling) {
+  using Real = RealOf<T>;
+  const ThreadPlace<V> place(tiling);
+  const auto plan = V::plan(in.coordinates[place.sample], in.texels.scale, in.options);
+  math::PlanGradient<Real> plan_gradient;
+#pragma unroll 1
+  for (int channel = place.first_channel; channel < place.channels;
+       channel += 4 << place.lane_bits) {
+    const Share<V> share(in.grad_output, place, channel);
+    if (in.has_slopes) {
+      add_slopes<V, kSlopes, false>(in, plan, share, has_free_lod<kSlopes>(in, plan),
+                                    plan_gradient);
+    }
+    if (!in.scatters || share.is_zero()) continue;
+    walk_sums<V, false>(in, plan, (1 << plan.levels()) - 1, share.image, channel,
+                        [&](const GroupLevel<V, Real>& level, Real* texel, Real weight) {
+                          if (in.exact.pass == SumPass::floating) {
+                            return add_to_texel(level, texel, weight, share.gradient, share.count);
+                          }
+                          typename V::Group rest = share.gradient;
+#pragma unroll 1
+                          for (int c = 0; c < V::kGroupSize; ++c) {
+                            in.exact.take(texel + c, weight, rest[0]);
+                            rest = {{rest[1], rest[2], rest[V::kGroupSize - 1]}};
+                          }
+                        });
+  }
+  if (in.has_slopes) store_slopes<kSlopes>(in, place, plan_gradient);
+}
+
 template <class V, math::Slopes kSlopes>
-__global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 1
-                                                  : V::kOneGroup ? 4
+__global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
+                                                  : V::kOneRound ? 4
                                                                  : 3)
     sample_backward_kernel(const __grid_constant__ BackwardArguments<typename V::T> in,
-                           const Tiling tiling) {
+                           const __grid_constant__ Tiling tiling) {
   using Real = typename V::Real;
-  constexpr bool kHasSlopes = kSlopes != math::Slopes::none;
-  Windows<V>* windows = nullptr;
-  if constexpr (kUsesWindows<V>) {
-    __shared__ Windows<V> storage;
-    windows = &storage;
-  }
+  __shared__ std::conditional_t<kUsesWindows<V>, Windows<V>, NoWindows> windows;
   const ThreadPlace<V> place(tiling);
-  const auto load_gradient = [&](int channel) {
-    if (!place.active || channel >= place.channels) return typename V::Group{};
-    return V::load(in.grad_output + place.sample * place.channels + channel,
-                   place.channels - channel, 1);
-  };
   // Both loads are issued first, and the clearing fills the wait for them.
   const auto at = place.active ? in.coordinates[place.sample] : math::Lookup<Real>{};
-  typename V::Group gradient = load_gradient(place.first_channel);
-  if constexpr (kUsesWindows<V>) {
-    if (in.scatters) windows->clear();
-  }
+  Share<V> share(in.grad_output, place, place.first_channel);
+  if (in.scatters && in.exact.pass != SumPass::survey) windows.clear();
   math::Plan<Real> plan = V::plan(at, in.texels.scale, in.options);
   if (!place.active) plan.parts = 0;  // The thread must still reach every barrier.
+  const bool free_lod = has_free_lod<kSlopes>(in, plan);
+  const bool at_edge = plan.parts > 0 && !in.interior.holds(plan, free_lod ? 2 : plan.levels());
+  const bool interior = plan.parts > 0 && !at_edge;
 
   math::PlanGradient<Real> plan_gradient;
 #pragma unroll 1
-  for (int round = 0;;) {
-    const int channel = round + place.first_channel, count = place.channels - channel;
-    round += 4 << place.lane_bits;
-    const bool is_last = round >= place.channels;
-    if (count <= 0) plan.parts = 0;
-    if constexpr (kUsesWindows<V>) {
-      if (in.scatters) windows->open(plan, gradient, in.sums, place.lane_bits);
-    }
-    if constexpr (kHasSlopes) {
-      const bool free_lod = kSlopes == math::Slopes::all &&
-                            plan.lod_is_free(in.texels.scale, in.grad_lod_bias != nullptr);
-      math::walk_gradients<V::kWidth, kSlopes>(
-          plan, in.options.wrap, free_lod, plan_gradient, [&](int level) {
-            return DotLevel<V>{V::level(in.texels, level, place.image, channel), gradient, count};
-          });
+  for (;;) {
+    const int step = 4 << place.lane_bits, block_channel = share.channel - place.first_channel;
+    const bool is_last = V::kOneRound || block_channel + step >= place.channels;
+    const bool adds = interior && !share.is_zero();
+    if (in.scatters) windows.open(plan, adds, share.gradient, in.sums, place.lane_bits);
+    if (in.has_slopes && place.active && !at_edge) {
+      if (V::kOneRound || share.count > 0)
+        add_slopes<V, kSlopes, true>(in, plan, share, free_lod, plan_gradient);
       if (is_last) store_slopes<kSlopes>(in, place, plan_gradient);
     }
     if (in.scatters) {
       __syncthreads();
-      scatter<V>(plan, in.options.wrap, gradient, count, in.sums, place.image, channel, windows);
-      if constexpr (kUsesWindows<V>)
-        windows->flush(in.sums, place.image, channel, count, place.lane_bits);
+      const int sides =
+          adds ? windows.add(plan, share.gradient, in.sums, place.lane_bits, in.exact.pass) : 0;
+      if (in.exact.pass != SumPass::floating) {
+        scatter_exactly(in, plan, sides, share);
+      } else if (sides != 0) {
+        walk_sums<V, true>(in, plan, sides, share.image, share.channel,
+                           [&](const GroupLevel<V, Real>& level, Real* texel, Real weight) {
+                             add_to_texel(level, texel, weight, share.gradient, share.count);
+                           });
+      }
+      windows.flush(in.sums, in.exact, share.image, block_channel, place.channels, place.lane_bits);
     }
     if (is_last) break;
-    gradient = load_gradient(round + place.first_channel);
-    if constexpr (kUsesWindows<V>) {
+    share = {in.grad_output, place, share.channel + step};
+    if (in.scatters) {
       __syncthreads();
-      if (in.scatters) windows->clear();
+      windows.clear();
     }
   }
+  if (at_edge) backward_at_edge<V, kSlopes>(in, tiling);
 }
 
 template <class V>
@@ -166,23 +276,24 @@ void launch_sample_backward(const Context& context, const kernels::SampleJob& jo
   using math::Slopes;
   const bool scatters = !wanted.levels.empty();
   const BackwardArguments<T> arguments{
-      math::pyramid_view<const T>(job.levels),
+      SampleInputs<T>(job),
       scatters ? math::pyramid_view<Real>(wanted.levels) : math::PyramidView<Real>{},
-      Coordinates<Real>(job),
-      job.options,
+      wanted.exact,
       static_cast<const T*>(wanted.grad_output),
       static_cast<Real*>(wanted.uv),
       static_cast<Real*>(wanted.jacobian),
       static_cast<Real*>(wanted.lod_bias),
-      scatters};
-  // Outside the tuned layouts, uv alone saves too little to earn a kernel of its own.
+      scatters,
+      wanted.slopes() != Slopes::none && wanted.exact.pass != SumPass::survey};
+  // Outside the tuned layouts, uv alone saves too little to earn a kernel of its own. Both passes
+  // of exact sums take the same kernel, so that they agree on every texel.
   constexpr Slopes kUv = V::kLayout == Layout::any ? Slopes::all : Slopes::uv;
-  auto kernel = sample_backward_kernel<V, Slopes::all>;
-  if (wanted.slopes() == Slopes::uv) kernel = sample_backward_kernel<V, kUv>;
-  if (wanted.slopes() == Slopes::none) kernel = sample_backward_kernel<V, Slopes::none>;
-  launch_tiles(Tiling(job, V::kLayout), job.images, [&](const Tiling& part, LaunchShape shape) {
-    launch(context, kernel, shape, arguments, part);
-  });
+  const auto kernel = wanted.slopes() == Slopes::all ? sample_backward_kernel<V, Slopes::all>
+                                                     : sample_backward_kernel<V, kUv>;
+  launch_tiles(Tiling(job, V::kSharesSamples), job.images,
+               [&](const Tiling& part, LaunchShape shape) {
+                 launch(context, kernel, shape, arguments, part);
+               });
 }
 
 }  // namespace

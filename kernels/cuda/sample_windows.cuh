@@ -3,8 +3,9 @@
 // The backward is bound by atomics, and neighbouring samples hit the same texels. So a block finds
 // the rectangle that its samples touch on each level, and gives a window to those that fit. Shared
 // memory adds only integers natively, so the sums are in fixed point, scaled per block.
-// Under magnification a whole warp would queue on one word: small windows are therefore kept in up
-// to 32 copies, one per lane. Whatever has no window goes straight to global memory.
+//
+// Lanes that add to one word queue. So neighbours take a texel's channels in different orders, and
+// the small windows of a magnified texture are kept in up to eight copies.
 #pragma once
 
 #include "cuda/sample_tile.cuh"
@@ -13,248 +14,333 @@ namespace mipgrad::cuda {
 
 /// Adds weight × `values` to one texel of global memory.
 template <class V, class Real>
-__device__ __forceinline__ void add_to_texel(const math::Level<Real>& level, int column, int row,
+__device__ __forceinline__ void add_to_texel(const GroupLevel<V, Real>& level, Real* texel,
                                              Real weight, typename V::Group values, int count) {
-  Real* const texel = V::texel(level, column, row);
 #pragma unroll
   for (int c = 0; c < V::kGroupSize; ++c) values[c] *= weight;
-#if __CUDA_ARCH__ >= 900
-  if constexpr (V::kLayout == Layout::rgb) {
-    const bool odd = reinterpret_cast<std::uintptr_t>(texel) & 4;  // One pair is always aligned.
-    atomicAdd(reinterpret_cast<float2*>(texel + odd),
-              odd ? make_float2(values[1], values[2]) : make_float2(values[0], values[1]));
-    atomicAdd(texel + (odd ? 0 : 2), odd ? values[0] : values[2]);
-  } else if constexpr (V::kLayout != Layout::any) {
-    atomicAdd(reinterpret_cast<float4*>(texel),
-              make_float4(values[0], values[1], values[2], values[3]));
-  } else
-#endif
-  {
+  if constexpr (V::kLayout == Layout::any) {
 #pragma unroll
     for (int c = 0; c < V::kGroupSize; ++c) {
       if (c < count) atomicAdd(texel + c * level.channel_stride, values[c]);
     }
+  } else {
+    add_atomically(texel, values);
   }
 }
 
-__device__ __forceinline__ int warp_max(int value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(kFullWarp, value);
-#else
-  for (int offset = kWarpSize / 2; offset > 0; offset /= 2) {
-    value = math::max(value, __shfl_xor_sync(kFullWarp, value, offset));
-  }
-  return value;
-#endif
-}
-
-/// A rectangle of one level. A width of 0 means that the level has none.
-struct alignas(16) Window {
-  int left, top;
-  std::uint16_t width, height;
-  std::uint16_t first_slot, copy_bits;
-
-  __device__ __forceinline__ int slots() const { return width * height << copy_bits; }
-};
-
-/// Lives in shared memory. Every thread of the block calls clear(), open() and flush() in turn.
+/// Lives in shared memory. A slot holds one group of one texel's channels. Every thread of the
+/// block calls clear(), open() and flush() in turn.
 template <class V>
 class Windows {
  public:
-  static constexpr int kChannels = V::kGroupSize;
   using Group = typename V::Group;
 
   __device__ __forceinline__ void clear() {
 #pragma unroll
-    for (int slot = 4 * threadIdx.x; slot < kChannels * kSlots; slot += 4 * kSampleThreads) {
-      *reinterpret_cast<int4*>(&sums_[0][0] + slot) = {};
-    }
-  }
-
-  /// Chooses the windows. They may be used after the next barrier.
-  __device__ __forceinline__ void open(const math::Plan<float>& plan, const Group& gradient,
-                                       const math::PyramidView<float>& sums, int lane_bits) {
-    measure(plan, gradient);
-    __syncthreads();
-    if (threadIdx.x < kWarpSize) place(sums, lane_bits);
-  }
-
-  /// Whether fixed point keeps enough of this gradient's precision.
-  __device__ __forceinline__ bool suits(const Group& gradient) const {
-    bool all = true;
-#pragma unroll
-    for (int c = 0; c < kChannels; ++c) {
-      all &= gradient[c] == 0 || math::abs(gradient[c] * to_fixed_) >= kSmallest;
-    }
-    return all;
-  }
-
-  __device__ __forceinline__ Window window(int level) const {
-    const unsigned index = top_level_ - level;
-    return index < kWindows ? windows_[index] : Window{};
-  }
-
-  /// Adds a probe at (x, y) of the window's level, unless it lies outside the window.
-  __device__ __forceinline__ bool try_add(const Window& area, float x, float y, float weight,
-                                          const Group& gradient) {
-    x -= static_cast<float>(area.left);
-    y -= static_cast<float>(area.top);
-    if (!(math::is_interior<V::kWidth>(x, area.width) &&
-          math::is_interior<V::kWidth>(y, area.height))) {
-      return false;
-    }
-    int* const mine = &sums_[0][area.first_slot + (threadIdx.x & ((1 << area.copy_bits) - 1))];
-    const float units = weight * to_fixed_;
-    math::walk_interior<V::kWidth>(x, y, [&](int column, int row, math::TexelWeight<float> texel) {
-      // Adding 1.5 · 2²³ leaves the rounded integer in the low bits, without a slow conversion.
-      constexpr float kRounder = 12582912;
-      int* const slot = mine + ((row * area.width + column) << area.copy_bits);
-#pragma unroll
-      for (int c = 0; c < kChannels; ++c) {
-        const float shifted = fmaf(units * texel.value, gradient[c], kRounder);
-        atomicAdd(slot + c * kSlots, __float_as_int(shifted) - 0x4B400000);
+    for (int first = 0; first < kSlots * kChannels / 4; first += kSampleThreads) {
+      if (first + kSampleThreads <= kSlots * kChannels / 4 ||
+          first + threadIdx.x < kSlots * kChannels / 4) {
+        reinterpret_cast<int4*>(slots_)[first + threadIdx.x] = {};
       }
-    });
-    return true;
+    }
   }
 
-  /// A thread flushes slots of its own channel group, which starts at `channel`.
-  __device__ __forceinline__ void flush(const math::PyramidView<float>& sums, std::uint32_t image,
-                                        int channel, int count, int lane_bits) {
+  /// Chooses windows around the plans of the threads that will add(), after the next barrier.
+  __device__ __forceinline__ void open(const math::Plan<float>& plan, bool adds,
+                                       const Group& gradient, const math::PyramidView<float>& sums,
+                                       int lane_bits) {
+    // Floats that aren't negative compare as their bits do.
+    const auto bits = [](float x) { return math::bit_cast<int>(x); };
+    Bounds mine{INT_MAX, INT_MAX, 0, 0, 0, 0};
+    const int largest = magnitude_bits(gradient);
+    if (adds && largest < bits(INFINITY)) {
+      const float across = plan.reach_u(), down = plan.reach_v();
+      mine = {bits(plan.u - across),
+              bits(plan.v - down),
+              bits(plan.u + across),
+              bits(plan.v + down),
+              (plan.coarse_share > 0 ? 3 : 1) << plan.fine_level,
+              largest};
+    }
+    mine = mine.over_warp();
+    if (threadIdx.x % kWarpSize == 0) bounds_[threadIdx.x / kWarpSize] = mine;
     __syncthreads();
-#pragma unroll 1
-    for (int index = 0; index < kWindows; ++index) {
-      const Window area = windows_[index];
-      if (area.width == 0) continue;
-      const math::Level<float> level = V::level(sums, top_level_ - index, image, channel);
-      const float per_width = math::reciprocal(static_cast<float>(area.width));
-      const bool writes = (threadIdx.x & ((1 << area.copy_bits) - 1)) >> lane_bits == 0;
-#pragma unroll 1
-      for (int slot = threadIdx.x; slot < whole_warps(area.slots()); slot += kSampleThreads) {
-        int totals[kChannels];
+    if (threadIdx.x < kWarpSize) place(bounds_[threadIdx.x % kWarps].over_warp(), sums, lane_bits);
+  }
+
+  /// Adds an interior sample. Returns a bit for each of its two sides that is left to the caller.
+  __device__ __forceinline__ int add(const math::Plan<float>& plan, Group gradient,
+                                     const math::PyramidView<float>& sums, int lane_bits,
+                                     SumPass pass) {
+    int left = plan.coarse_share > 0 ? 3 : 1;
+    if (!to_units(gradient)) return left;
+    const unsigned lane = threadIdx.x % kWarpSize, sample = lane >> lane_bits;
+    // Lanes with the same first channel are at least two pixels apart.
+    const unsigned turn =
+        kChannels == 3 ? sample % 3 : (sample + 2 * (sample >> (6 - lane_bits) / 2)) % 4;
+    unsigned words[kChannels];
 #pragma unroll
-        for (int c = 0; c < kChannels; ++c) totals[c] = sums_[c][area.first_slot + slot];
+    for (unsigned c = 0; c < kChannels; ++c) {
+      words[c] =
+          ((c + turn) % kChannels + (lane & ((1 << lane_bits) - 1)) * kChannels) * sizeof(int);
+    }
+#pragma unroll
+    for (int by = 1; by <= 2; ++by) {
+      const Group before = gradient;
+#pragma unroll
+      for (int c = 0; c < kChannels; ++c)
+        gradient[c] = turn & by ? before[(c + by) % kChannels] : before[c];
+    }
+
+    const unsigned texel_bytes = sizeof(Slot) << lane_bits;
 #pragma unroll 1
-        for (int bit = lane_bits; bit < area.copy_bits; ++bit) {
+    for (int side = 0; side < plan.levels(); ++side) {
+      const Steps steps = steps_[plan.fine_level + side];
+      if (steps.row == 0) continue;
+      left -= 1 << side;
+      if (pass == SumPass::survey) continue;
+      const math::Level<float>& level = sums.levels[plan.fine_level + side];
+      const int width = level.width, height = level.height;
+      const unsigned origin = steps.origin + (sample / 4 & steps.last_copy) * steps.copy;
+      math::walk_probes(plan, side, [&](const math::Probe<float>& probe) {
+        const auto across = math::filter_weights<V::kWidth>(math::texel_position(probe.u, width));
+        const auto down = math::filter_weights<V::kWidth>(math::texel_position(probe.v, height));
+        unsigned line = origin + static_cast<int>(down.first) * steps.row +
+                        static_cast<int>(across.first) * texel_bytes;
+#pragma unroll
+        for (int j = 0; j < V::kWidth; ++j, line += steps.row) {
 #pragma unroll
           for (int c = 0; c < kChannels; ++c) {
-            totals[c] += __shfl_xor_sync(kFullWarp, totals[c], 1 << bit);
+            char* const first = reinterpret_cast<char*>(slots_) + (line + words[c]);
+#pragma unroll
+            for (int i = 0; i < V::kWidth; ++i) {
+              const float weight = probe.weight * down.weight[j] * across.weight[i];
+              atomicAdd(reinterpret_cast<int*>(first + i * texel_bytes),
+                        rounded_product(weight, gradient[c]));
+            }
           }
         }
-        Group amount;
-        int any = 0;
-#pragma unroll
-        for (int c = 0; c < kChannels; ++c) {
-          any |= totals[c];
-          amount[c] = static_cast<float>(totals[c]);
-        }
-        if (!writes || any == 0) continue;
-        const int cell = slot >> area.copy_bits;
-        const int y = static_cast<int>((static_cast<float>(cell) + 0.5f) * per_width);
-        add_to_texel<V>(level, area.left + cell - y * area.width, area.top + y, to_float_, amount,
-                        count);
+      });
+    }
+    return left;
+  }
+
+  /// After a barrier, moves the sums to the block's channels, which start at `channel`.
+  __device__ __forceinline__ void flush(const math::PyramidView<float>& sums,
+                                        const ExactSums& exact, int image, int channel,
+                                        int channels, int lane_bits) const {
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned rest = open_levels_; rest != 0; rest &= rest - 1) {
+      const int index = __ffs(rest) - 1;
+      const Area area = areas_[index];
+      if (exact.pass == SumPass::floating) {
+        move(area, sums.levels[index], image, channel, channels, lane_bits);
+      } else {
+        move_exactly(area, {sums.levels[index], image, channel}, exact,
+                     math::min(channels - channel, 4 << lane_bits), lane_bits);
       }
     }
   }
 
  private:
-  static constexpr int kWindows = 3;
-  static constexpr int kSlots = 2048;
-  static constexpr int kSlotsWithCopies = 512;
+  static constexpr int kChannels = V::kGroupSize;
+  static constexpr int kSlots = 2900 * 4 / kChannels / 4 * 4;
+  static constexpr int kSlotsWithCopies = 160;
   static constexpr int kWarps = kSampleThreads / kWarpSize;
   // The block's largest gradient becomes at most 2²² units. 256 of those, times bicubic's weights,
   // whose magnitudes add up to 1.9, stay below 2³¹.
   static constexpr int kLargestExponent = 22;
-  static constexpr float kSmallest = 2048;
+  static constexpr float kLargest = 1 << kLargestExponent, kSmallest = 2048;
+  using Slot = kernels::Packed<int, kChannels>;
 
-  /// Each is a maximum over the block; lower bounds are stored negated.
-  enum Extreme { kLeft, kRight, kTop, kBottom, kFinest, kCoarsest, kMagnitude, kExtremes };
+  struct alignas(16) Bounds {
+    int left, top, right, bottom;  // In uv, as bits.
+    int levels;                    // A bit for each.
+    int magnitude;
 
-  __device__ __forceinline__ static int whole_warps(int slots) {
-    return (slots + kWarpSize - 1) & -kWarpSize;
-  }
+    __device__ __forceinline__ Bounds over_warp() const {
+      return {least_in_warp(left),  least_in_warp(top),   most_in_warp(right),
+              most_in_warp(bottom), bits_in_warp(levels), most_in_warp(magnitude)};
+    }
+  };
 
-  __device__ __forceinline__ void measure(const math::Plan<float>& plan, const Group& gradient) {
-    // Floats that aren't negative compare as their bits do.
-    const auto bits = [](float uv) { return __float_as_int(math::clamp(uv, 0.0f, 1.0f)); };
-    const float across = plan.reach_u(), down = plan.reach_v();
-    int mine[kExtremes] = {-bits(plan.u - across), bits(plan.u + across),
-                           -bits(plan.v - down),   bits(plan.v + down),
-                           -plan.fine_level,       plan.fine_level + plan.levels() - 1};
+  /// How add() finds a level's texel in `slots_`, in bytes. `row` is 0 if there is no window.
+  struct alignas(16) Steps {
+    unsigned origin, row, copy, last_copy;
+  };
+
+  /// The same window, as flush() needs it. Counts are in slots.
+  struct alignas(16) Area {
+    int left, top, width;
+    unsigned per_width;  // 2³¹ / width.
+    int first, count, copy_step, end;
+
+    __device__ __forceinline__ int row_of(int cell) const {
+      return static_cast<int>(__umulhi(2 * cell + 1, per_width));
+    }
+    __device__ __forceinline__ float* texel(const GroupLevel<V, float>& level, int cell) const {
+      const int row = row_of(cell);
+      return level.texel(left + cell - row * width, top + row);
+    }
+  };
+
+  __device__ __forceinline__ static int magnitude_bits(const Group& gradient) {
+    int largest = 0;
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) {
-      mine[kMagnitude] = math::max(mine[kMagnitude], __float_as_int(gradient[c]) & INT_MAX);
+      largest = math::max(largest, math::bit_cast<int>(gradient[c]) & INT_MAX);
     }
-#pragma unroll
-    for (int k = 0; k < kExtremes; ++k) {
-      const int most = warp_max(plan.parts > 0 ? mine[k] : -INT_MAX);
-      if (threadIdx.x % kWarpSize == 0) extremes_[threadIdx.x / kWarpSize][k] = most;
-    }
+    return largest;
   }
 
-  /// The first warp does this. Coarse levels come first: they have the most hits per texel.
-  __device__ __forceinline__ void place(const math::PyramidView<float>& sums, int lane_bits) {
-    constexpr int Width = V::kWidth;
+  /// Returns whether fixed point keeps enough of this gradient's precision.
+  __device__ __forceinline__ bool to_units(Group& gradient) const {
+    bool suits = true;
+#pragma unroll
+    for (int c = 0; c < kChannels; ++c) {
+      const float units = gradient[c] * to_fixed_;
+      suits &=
+          (gradient[c] == 0) | ((math::abs(units) >= kSmallest) & (math::abs(units) <= kLargest));
+      gradient[c] = units;
+    }
+    return suits;
+  }
+
+  /// The first warp does this, a level to each lane.
+  __device__ __forceinline__ void place(const Bounds& bounds, const math::PyramidView<float>& sums,
+                                        int lane_bits) {
     const int lane = threadIdx.x;
-    int most = -INT_MAX;
-#pragma unroll
-    for (int warp = 0; warp < kWarps; ++warp) {
-      most = math::max(most, extremes_[warp][math::min(lane, kExtremes - 1)]);
-    }
-    const auto extreme = [most](int k) { return __shfl_sync(kFullWarp, most, k); };
-
-    if (lane == kMagnitude) {
-      // Infinities, NaN and the very smallest floats get a scale of 0, which nothing fits.
-      const int exponent = (most >> 23) - 126;
-      const bool usable = exponent > -100 && exponent <= 128;
-      const int shift = usable ? kLargestExponent - exponent : 0;
-      to_fixed_ = usable ? __int_as_float((127 + shift) << 23) : 0;
-      to_float_ = __int_as_float((127 - shift) << 23);
-    }
-
-    const int top_level = math::max(extreme(kCoarsest), -1),
-              level = top_level - math::min(lane, kWindows);
-    const float left = __int_as_float(-extreme(kLeft)), right = __int_as_float(extreme(kRight));
-    const float top = __int_as_float(-extreme(kTop)), bottom = __int_as_float(extreme(kBottom));
-    const int finest = -extreme(kFinest);
-    Window area{};
-    if (lane < kWindows && level >= finest) {
-      const auto first = [](float uv, int size) {
-        return math::max(
-            static_cast<int>(math::filter_weights<Width>(math::texel_position(uv, size)).first), 0);
+    // The very smallest floats get no windows.
+    const int exponent = (bounds.magnitude >> 23) - 126;
+    const int shift = kLargestExponent - math::max(exponent, -100);
+    Area area{};
+    int copies = 1, wanted = 0;
+    if (exponent > -100 && (bounds.levels >> lane & 1) != 0) {
+      const auto first = [](int uv, float slack, int size) {
+        const float x = math::texel_position(math::bit_cast<float>(uv) + slack, size);
+        const auto index = static_cast<int>(math::filter_weights<V::kWidth>(x).first);
+        return math::clamp(index, 0, size - V::kWidth);
       };
-      const auto last = [](float uv, int size) {
-        const int from =
-            static_cast<int>(math::filter_weights<Width>(math::texel_position(uv, size)).first);
-        return math::min(from + Width, size) - 1;
-      };
-      const int columns = sums.levels[level].width, rows = sums.levels[level].height;
-      area.left = first(left, columns);
-      area.top = first(top, rows);
-      area.width = math::clamp(last(right, columns) - area.left + 1, 0, kSlots + 1);
-      area.height = math::clamp(last(bottom, rows) - area.top + 1, 0, kSlots + 1);
-      area.copy_bits = lane_bits;
-      while (area.copy_bits < 5 && 2 * area.slots() <= kSlotsWithCopies) ++area.copy_bits;
-    }
-    int used = 0;
+      const int columns = sums.levels[lane].width, rows = sums.levels[lane].height;
+      constexpr float kSlack = Interior::kSlack;
+      area.left = first(bounds.left, -kSlack, columns);
+      area.top = first(bounds.top, -kSlack, rows);
+      area.width = math::min(first(bounds.right, kSlack, columns) + V::kWidth - area.left, kSlots);
+      const int height =
+          math::min(first(bounds.bottom, kSlack, rows) + V::kWidth - area.top, kSlots);
+      area.count = area.width * height << lane_bits;
+      area.copy_step = area.count | 1 << lane_bits;  // Odd, so that copies fall on other banks.
 #pragma unroll
-    for (int index = 0; index < kWindows; ++index) {
-      const int wanted = whole_warps(__shfl_sync(kFullWarp, area.slots(), index));
-      const bool room = used + wanted <= kSlots;
-      if (lane == index) {
-        area.first_slot = used;
-        windows_[index] = room ? area : Window{};
+      for (int twice = 2; twice <= 8; twice *= 2) {
+        if (twice << lane_bits <= 8 && twice * area.copy_step <= kSlotsWithCopies) copies = twice;
       }
-      used += room ? wanted : 0;
+      if (area.count < kSlots) wanted = copies * area.copy_step;
     }
-    if (lane == 0) top_level_ = top_level;
+    // Coarse levels come first: they have the most hits per texel.
+    area.end = wanted;
+#pragma unroll
+    for (int apart = 1; apart < kWarpSize; apart *= 2) {
+      const int above = __shfl_down_sync(kFullWarp, area.end, apart);
+      if (lane + apart < kWarpSize) area.end += above;
+    }
+    area.first = area.end - wanted;
+    const bool fits = wanted > 0 && area.end <= kSlots;
+    Steps steps{};
+    if (fits) {
+      area.per_width =
+          static_cast<unsigned>(0x1p31f * math::reciprocal(static_cast<float>(area.width)));
+      areas_[lane] = area;
+      constexpr unsigned kBytes = sizeof(Slot);
+      const unsigned texel = kBytes << lane_bits, row = area.width * texel;
+      steps = {area.first * kBytes - area.top * row - area.left * texel, row,
+               area.copy_step * kBytes, copies - 1u};
+    }
+    steps_[lane] = steps;
+    open_levels_ = __ballot_sync(kFullWarp, fits);
+    to_fixed_ = math::bit_cast<float>((127 + shift) << 23);
+    to_float_ = math::bit_cast<float>((127 - shift) << 23);
   }
 
-  alignas(16) int sums_[kChannels][kSlots];
-  Window windows_[kWindows];
-  int extremes_[kWarps][kExtremes];
+  /// A thread takes a slot. Each window carries on from the thread at which the last one ended.
+  __device__ __forceinline__ void move(const Area& area, const math::Level<float>& whole, int image,
+                                       int channel, int channels, int lane_bits) const {
+    int slot = (threadIdx.x - area.first) % kSampleThreads;
+    if (slot >= area.count) return;
+    channel += 4 * (slot & ((1 << lane_bits) - 1));
+    const GroupLevel<V, float> level(whole, image, channel);
+    const float to_float = to_float_;
+#pragma unroll 1
+    do {
+      Slot total = slots_[area.first + slot];
+#pragma unroll 1
+      for (int other = area.first + slot + area.copy_step; other < area.end;
+           other += area.copy_step) {
+        const Slot copy = slots_[other];
+#pragma unroll
+        for (int c = 0; c < kChannels; ++c) total.items[c] += copy.items[c];
+      }
+      Group amount;
+      int any = 0;
+#pragma unroll
+      for (int c = 0; c < kChannels; ++c) {
+        any |= total.items[c];
+        amount[c] = static_cast<float>(total.items[c]);
+      }
+      if (any != 0) {
+        add_to_texel(level, area.texel(level, slot >> lane_bits), to_float, amount,
+                     channels - channel);
+      }
+    } while ((slot += kSampleThreads) < area.count);
+  }
+
+  /// The survey notes whole rows. Then a thread takes a word, so that a warp's lie side by side.
+  __device__ __forceinline__ void move_exactly(const Area& area, const GroupLevel<V, float>& level,
+                                               const ExactSums& exact, int channels,
+                                               int lane_bits) const {
+    if (exact.pass == SumPass::survey) {
+#pragma unroll 1
+      for (int row = threadIdx.x; row * area.width << lane_bits < area.count;
+           row += kSampleThreads) {
+        exact.note<float>(level.texel(area.left, area.top + row),
+                          level.texel(area.left + area.width - 1, area.top + row) + channels - 1,
+                          to_float_ * (kLargest / 2));
+      }
+      return;
+    }
+    const int* const words = slots_[0].items;
+    const unsigned per_texel = kChannels << lane_bits;
+#pragma unroll 1
+    for (unsigned word = threadIdx.x; word < area.count * kChannels; word += kSampleThreads) {
+      int total = 0;
+#pragma unroll 1
+      for (unsigned i = area.first * kChannels + word; i < area.end * kChannels;
+           i += area.copy_step * kChannels) {
+        total += words[i];
+      }
+      if (total == 0) continue;
+      const unsigned cell = word / kChannels >> lane_bits;
+      exact.add(area.texel(level, cell) + (word - cell * per_texel),
+                math::Values<float, 1>{{static_cast<float>(total) * to_float_}});
+    }
+  }
+
+  alignas(16) Slot slots_[kSlots];
+  Bounds bounds_[kWarps];
+  Steps steps_[kMaxLevels];
+  Area areas_[kMaxLevels];
+  unsigned open_levels_;
   float to_fixed_, to_float_;
-  int top_level_;
+};
+
+/// Leaves everything to the caller.
+struct NoWindows {
+  __device__ __forceinline__ void clear() {}
+  __device__ __forceinline__ void open(const auto&...) {}
+  __device__ __forceinline__ int add(const auto& plan, const auto&...) {
+    return (1 << plan.levels()) - 1;
+  }
+  __device__ __forceinline__ void flush(const auto&...) {}
 };
 
 }  // namespace mipgrad::cuda

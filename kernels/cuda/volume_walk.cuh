@@ -4,9 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "common/packed.h"
 #include "common/volume.h"
-#include "runtime/launch.cuh"
+#include "cuda/device.cuh"
 #include "runtime/parallel.h"
 
 namespace mipgrad::cuda {
@@ -16,6 +15,7 @@ using kernels::kChannel;
 using kernels::kDepth;
 using kernels::kHeight;
 using kernels::kWidth;
+using kernels::put_packed;
 using kernels::Volume;
 using kernels::Voxel;
 
@@ -100,30 +100,6 @@ void launch_walks(Voxel size, bool channels_last, const LaunchPart& launch_part,
   launch_walks(size, channels_last, launch_part, origin);
 }
 
-template <class T>
-__device__ __forceinline__ T* shifted(T* first, std::int64_t bytes) {
-  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
-  using Void = std::conditional_t<std::is_const_v<T>, const void, void>;
-  return static_cast<T*>(static_cast<Void*>(static_cast<Byte*>(static_cast<Void*>(first)) + bytes));
-}
-
-/// `first` moved by index × bytes. These kernels are bound by instructions, and this spelling is
-/// the one that becomes a single IMAD.WIDE: C++ gives up to six, and even mad.wide gives three.
-template <class T>
-__device__ __forceinline__ T* stepped(T* first, int index, int bytes) {
-#ifdef __CUDA_ARCH__
-  T* moved;
-  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %3; mad.lo.cc.s32 low, %1, %2, low;"
-      "madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
-      : "=l"(moved)
-      : "r"(index), "r"(bytes), "l"(first));
-  __builtin_assume(__isGlobal(moved));
-  return moved;
-#else
-  return shifted(first, std::int64_t{index} * bytes);
-#endif
-}
-
 /// A volume that has_short_strides(), with its strides in bytes.
 template <class T>
 struct Strided {
@@ -191,16 +167,5 @@ struct RawElements {
 
   __device__ __forceinline__ RealOf<T> operator[](int k) const { return math::widen(items[k]); }
 };
-
-/// Stores or adds adjacent, aligned sums, rounding each once.
-template <class T, class Real, int Count>
-__device__ __forceinline__ void put_packed(T* first, math::Values<Real, Count> sums, Write write) {
-  if (write == Write::accumulate) {
-    const auto held = kernels::load_packed<Count>(first);
-#pragma unroll
-    for (int k = 0; k < Count; ++k) sums[k] += held[k];
-  }
-  kernels::store_packed(first, sums);
-}
 
 }  // namespace mipgrad::cuda

@@ -23,6 +23,7 @@ void bind_context(nb::module_& module) {
       .def_static("cpu", &Context::cpu)
       .def_static("cuda", [](int device_index) { return Context::cuda(device_index); })
       .def_static("cuda_device_count", &Context::cuda_device_count)
+      .def("with_deterministic", &Context::with_deterministic, nb::arg("deterministic") = true)
       .def("on_stream", [](const Context& context, std::uintptr_t stream) {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch hands streams out as integers.
         return context.on_stream(reinterpret_cast<void*>(stream));

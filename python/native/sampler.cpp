@@ -29,14 +29,14 @@ void pyramid_backward(const Context& context, const Arrays& inputs, const Arrays
   const Call call("pyramid", context);
   const View grad_texture = call.view("texture", outputs.at(0));
   const std::vector<Shape> shapes = pyramid_shapes(grad_texture.shape, count);
-  clear(context, grad_texture);
-  Views levels = {grad_texture};
-  std::vector<Tensor> zeros;
+  const Tensor zero(context, grad_texture.dtype, {grad_texture.shape[3]});
+  clear(context, zero);
+  const auto zeros = [&](std::size_t level) {
+    return View(zero.view().data, grad_texture.dtype, shapes.at(level), {0, 0, 0, 1});
+  };
+  Views levels = {zeros(0)};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i]) {
-      clear(context, zeros.emplace_back(context, grad_texture.dtype, shapes.at(i + 1)));
-    }
-    levels.push_back(inputs[i] ? call.view("gradient", inputs[i]) : zeros.back().view());
+    levels.push_back(inputs[i] ? call.view("gradient", inputs[i]) : zeros(i + 1));
   }
   build_pyramid_backward(context, levels, grad_texture);
 }

@@ -82,6 +82,58 @@ int count_copies(const Context& context, std::int64_t output_elements, std::int6
   return static_cast<int>(std::clamp<std::int64_t>(copies, 1, kMostCopies));
 }
 
+void run_backward(const Context& context, const kernels::GeneralJob& job,
+                  kernels::GeneralGradientJob wanted, std::span<const View> sums) {
+  std::vector<View> slices;
+  for (const View& level : sums) slices.push_back(as_slices(level.data, level.dtype, level.shape));
+  wanted.levels = slices;
+  if (job.order == 0) {
+    kernels::sample_cube_backward(context, job, wanted);
+  } else {
+    kernels::sample_derivative(context, job, nullptr, &wanted);
+  }
+}
+
+void backward_through_copies(const Context& context, const kernels::GeneralJob& job,
+                             kernels::GeneralGradientJob wanted, const SampleGradients& gradients) {
+  const ConstView finest = job.levels[0];
+  for (const View& level : gradients.levels) wanted.copy_stride += level.elements();
+  wanted.copies = count_copies(context, job.images * job.samples_per_image * finest.shape[3],
+                               wanted.copy_stride);
+  const Tensor sums(context, finest.dtype, {wanted.copies, wanted.copy_stride});
+  clear(context, sums);
+  std::vector<View> level_sums;
+  std::int64_t offset = 0;
+  for (const View& level : gradients.levels) {
+    level_sums.emplace_back(sums.view().sliced(1, offset, 0).data, finest.dtype, level.shape);
+    offset += level.elements();
+  }
+  run_backward(context, job, wanted, level_sums);
+  for (int i = 1; i < wanted.copies; ++i) {
+    copy(context, sums.view().sliced(0, i, 1), sums.view().sliced(0, 0, 1), Write::accumulate);
+  }
+  for (std::size_t i = 0; i < level_sums.size(); ++i) {
+    copy(context, level_sums[i], gradients.levels[i], gradients.write);
+  }
+}
+
+void backward_exactly(const Context& context, const kernels::GeneralJob& job,
+                      const kernels::GeneralGradientJob& wanted, const SampleGradients& gradients) {
+  // A derivative's weights have no bound, so this counts the times that a sample can hit one texel:
+  // four quarters, their taps, sixteen texels, and three for one past a cube's corner.
+  const double hits =
+      job.order == 0 ? kernels::kMostWeight : 4.0 * job.options.max_anisotropy * 16 * 3;
+  kernels::sum_exactly(context,
+                       {gradients.levels, gradients.write, job.levels[0].dtype,
+                        hits * static_cast<double>(job.samples_per_image)},
+                       [&](std::span<const View> stand_ins, const kernels::ExactSums& sums) {
+                         kernels::GeneralGradientJob pass = wanted;
+                         pass.exact = sums;
+                         if (sums.pass == kernels::SumPass::survey) pass.coordinates = {};
+                         run_backward(context, job, pass, stand_ins);
+                       });
+}
+
 }  // namespace
 
 void GeneralSampling::forward(const Context& context, const View& output) const {
@@ -103,35 +155,13 @@ void GeneralSampling::backward(const Context& context, const ConstView& grad_out
   const StagedOutput jacobian(context, gradients.jacobian, real, 1, gradients.write);
   const StagedOutput lod_bias(context, gradients.lod_bias, real, 1, gradients.write);
 
-  std::int64_t total = 0;
-  for (const View& level : gradients.levels) total += level.elements();
-  const int copies = count_copies(context, grad_output.elements(), total);
-  const Tensor sums(context, real, {copies, total});
-  clear(context, sums);
-  std::vector<View> level_sums;
-  std::int64_t offset = 0;
-  for (const View& level : gradients.levels) {
-    level_sums.push_back(as_slices(sums.view().sliced(1, offset, 0).data, real, level.shape));
-    offset += level.elements();
-  }
-
-  const kernels::GeneralGradientJob job{staged.dense(grad_output),
-                                        {{uv.data(), jacobian.data(), lod_bias.data()}},
-                                        level_sums,
-                                        copies,
-                                        total};
-  if (directions.empty()) {
-    kernels::sample_cube_backward(context, staged.job(), job);
+  const kernels::GeneralJob job = staged.job();
+  kernels::GeneralGradientJob wanted{
+      staged.dense(grad_output), {{uv.data(), jacobian.data(), lod_bias.data()}}, {}, 1, 0};
+  if (context.is_cuda() && context.deterministic() && !gradients.levels.empty()) {
+    backward_exactly(context, job, wanted, gradients);
   } else {
-    kernels::sample_derivative(context, staged.job(), nullptr, &job);
-  }
-
-  for (int i = 1; i < copies; ++i) {
-    copy(context, sums.view().sliced(0, i, 1), sums.view().sliced(0, 0, 1), Write::accumulate);
-  }
-  for (std::size_t i = 0; i < level_sums.size(); ++i) {
-    const View& target = gradients.levels[i];
-    copy(context, View(level_sums[i].data, real, target.shape), target, gradients.write);
+    backward_through_copies(context, job, wanted, gradients);
   }
   for (const StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
 }

@@ -84,6 +84,27 @@ void backward_through_sums(const Context& context, kernels::GridSamplingBackward
   }
 }
 
+/// Runs `job` in both passes of exact sums, which lie in memory as the gradient does.
+void backward_exactly(const Context& context, const kernels::GridSamplingBackward& job,
+                      const View& gradient, Write write) {
+  const bool channels_last = kernels::has_channels_last(gradient);
+  const View stored = channels_last ? gradient.permuted({0, 2, 3, 4, 1}) : gradient;
+  const DType real = arithmetic_dtype(gradient.dtype);
+  const kernels::Voxel points = kernels::size_of_volume(job.grid);
+  const double headroom = kernels::kMostWeight * points.z * points.y * points.x;
+  const bool by_quads = stored.shape[-1] % 4 == 0 ||
+                        (stored.shape[-1] == 3 && channels_last && stored.shape[-2] % 4 == 0);
+  kernels::sum_exactly(context, {{&stored, 1}, write, real, headroom, by_quads},
+                       [&](std::span<const View> stand_ins, const kernels::ExactSums& sums) {
+                         kernels::GridSamplingBackward pass = job;
+                         pass.grad_input = kernels::dense_volume(stand_ins[0].data, real,
+                                                                 gradient.shape, channels_last);
+                         pass.exact = sums;
+                         if (sums.pass == kernels::SumPass::survey) pass.grad_grid.reset();
+                         MIPGRAD_ON_DEVICE(grid_sample_backward, context, pass);
+                       });
+}
+
 }  // namespace
 
 Shape grid_sample_shape(const Shape& input, const Shape& grid) {
@@ -148,6 +169,9 @@ void grid_sample_backward(const Context& context, const ConstView& input, const 
   }
   if (gradients.input) {
     const View gradient = ops::as_volume(*gradients.input, input.rank() - 2);
+    if (context.is_cuda() && context.deterministic()) {
+      return backward_exactly(context, job, gradient, gradients.write);
+    }
     if (gradient.dtype != arithmetic) {
       return backward_through_sums(context, job, gradient, gradients.write);
     }

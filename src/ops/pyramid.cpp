@@ -4,6 +4,7 @@
 #include <mipgrad/pyramid.h>
 
 #include "check.h"
+#include "common/dispatch.h"
 
 namespace mipgrad {
 namespace {
@@ -44,12 +45,7 @@ void build_pyramid(const Context& context, const ConstView& texture,
     check.output("coarser", level, shape);
     check.has_dtype("coarser", level, texture.dtype);
   }
-  if (texture.elements() == 0) return;
-  ConstView fine = texture;
-  for (const View& level : coarser) {
-    kernels::reduce_level(context, fine, level);
-    fine = level;
-  }
+  if (texture.elements() > 0) MIPGRAD_ON_DEVICE(reduce_levels, context, texture, coarser);
 }
 
 void build_pyramid_backward(const Context& context, Levels grad_levels, const View& grad_texture,
@@ -69,15 +65,16 @@ void build_pyramid_backward(const Context& context, Levels grad_levels, const Vi
   // From the top down, each level takes its own gradient plus its parents'. Running sums keep the
   // arithmetic type, whatever the storage.
   const DType real = arithmetic_dtype(grad_texture.dtype);
-  const int last = grad_levels.size() - 1;
-  Tensor above(context, real, grad_levels[last].shape);
-  copy(context, grad_levels[last], above);
-  for (int i = last - 1; i > 0; --i) {
-    const Tensor sum(context, real, grad_levels[i].shape);
-    kernels::expand_level(context, above, grad_levels[i], sum, Write::overwrite);
-    above = sum;
+  std::int64_t total = 0;
+  for (int i = 1; i < grad_levels.size(); ++i) total += grad_levels[i].elements();
+  const Tensor scratch(context, real, {total});
+  std::vector<View> sums{grad_texture};
+  total = 0;
+  for (int i = 1; i < grad_levels.size(); total += grad_levels[i++].elements()) {
+    sums.emplace_back(scratch.view().sliced(0, total, 0).data, real, grad_levels[i].shape);
   }
-  kernels::expand_level(context, above, grad_levels[0], grad_texture, write);
+  copy(context, grad_levels[grad_levels.size() - 1], sums.back());
+  MIPGRAD_ON_DEVICE(expand_levels, context, grad_levels, sums, write);
 }
 
 Pyramid::Pyramid(const Context& context, DType dtype, const Shape& texture, int levels) {

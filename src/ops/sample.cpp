@@ -5,7 +5,9 @@
 #include <mipgrad/sample.h>
 
 #include "check.h"
+#include "common/copy.h"
 #include "common/dispatch.h"
+#include "common/pages.h"
 #include "general_sampling.h"
 #include "staging.h"
 
@@ -109,41 +111,6 @@ struct StagedJob {
   }
 };
 
-/// Where the kernels sum the levels' gradients: the caller's memory if it has the arithmetic type.
-class LevelSums {
- public:
-  LevelSums(const Context& context, const SampleGradients& gradients, DType real)
-      : targets_(gradients.levels), write_(gradients.write) {
-    if (std::ranges::any_of(targets_, [&](const View& level) { return level.dtype != real; })) {
-      std::int64_t total = 0;
-      for (const View& level : targets_) total += level.elements();
-      scratch_ = Tensor(context, real, {total});
-      total = 0;
-      for (const View& level : targets_) {
-        staged_.emplace_back(scratch_.view().sliced(0, total, 0).data, real, level.shape);
-        total += level.elements();
-      }
-    }
-    if (!staged_.empty()) {
-      clear(context, scratch_);
-    } else if (write_ == Write::overwrite) {
-      for (const View& level : targets_) clear(context, level);
-    }
-  }
-
-  std::span<const View> levels() const { return staged_.empty() ? targets_ : staged_; }
-
-  void finish(const Context& context) const {
-    for (std::size_t i = 0; i < staged_.size(); ++i) copy(context, staged_[i], targets_[i], write_);
-  }
-
- private:
-  std::span<const View> targets_;
-  Write write_;
-  Tensor scratch_;
-  std::vector<View> staged_;
-};
-
 /// The call, if it is one that the tuned kernels leave out.
 std::optional<ops::GeneralSampling> general_call(Levels levels, const SamplePoints& points,
                                                  std::span<const SampleDirection> directions,
@@ -215,11 +182,25 @@ void sample_derivative_backward(const Context& context, Levels levels, const Sam
   const ops::StagedOutput uv(context, gradients.uv, real, 2, gradients.write);
   const ops::StagedOutput jacobian(context, gradients.jacobian, real, 4, gradients.write);
   const ops::StagedOutput lod_bias(context, gradients.lod_bias, real, 1, gradients.write);
-  const LevelSums sums(context, gradients, real);
-  const kernels::SampleGradientJob gradient_job{incoming.data(), sums.levels(), uv.data(),
-                                                jacobian.data(), lod_bias.data()};
-  MIPGRAD_ON_DEVICE(sample_backward, context, staged.job, gradient_job);
-  sums.finish(context);
+  const auto run = [&](std::span<const View> sums, const kernels::ExactSums& exact) {
+    const kernels::SampleGradientJob gradient_job{incoming.data(), sums, uv.data(), jacobian.data(),
+                                                  lod_bias.data(), exact};
+    MIPGRAD_ON_DEVICE(sample_backward, context, staged.job, gradient_job);
+  };
+  if (context.is_cuda() && context.deterministic() && !gradients.levels.empty()) {
+    const double headroom =
+        kernels::kMostWeight * static_cast<double>(staged.job.samples_per_image());
+    kernels::sum_exactly(context, {gradients.levels, gradients.write, real, headroom}, run);
+  } else if (std::ranges::any_of(gradients.levels,
+                                 [&](const View& v) { return v.dtype != real; })) {
+    const kernels::PagedSums sums(context, real, gradients.levels);
+    kernels::clear(context, sums.whole());
+    run(sums.views(), {});
+    sums.deliver(context, gradients.write);
+  } else {
+    if (gradients.write == Write::overwrite) kernels::clear_all(context, gradients.levels);
+    run(gradients.levels, {});
+  }
   for (const ops::StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
 }
 

@@ -31,8 +31,8 @@ Values reference_level(const Values& fine, const Shape& from, const Shape& to) {
 }
 
 std::vector<Shape> test_shapes() {
-  return {{1, 12, 10, 3}, {2, 16, 16, 4}, {3, 13, 7, 1}, {1, 1, 23, 8},
-          {2, 9, 1, 5},   {1, 1, 1, 2},   {1, 31, 34, 4}};
+  return {{1, 12, 10, 3}, {2, 16, 16, 4}, {3, 13, 7, 1},  {1, 1, 23, 8},  {2, 9, 1, 5},
+          {1, 1, 1, 2},   {1, 31, 34, 4}, {1, 71, 95, 1}, {1, 3, 301, 2}, {2, 18, 35, 44}};
 }
 
 TEST_P(PyramidTest, LevelsAverageTheAreaTheyCover) {

@@ -156,11 +156,22 @@ def test_cuda_and_cpu_tensors_dont_mix():
 
 
 @needs_cuda
-def test_cuda_atomics_respect_deterministic_mode():
-    texture, uv, _ = inputs("cuda")
+def test_deterministic_algorithms_make_cuda_gradients_repeat():
+    torch.manual_seed(0)
+    texture = torch.rand(1, 8, 8, 3, device="cuda", requires_grad=True)
+    uv = torch.rand(1, 300, 300, 2, device="cuda")
+    weights = torch.randn(1, 300, 300, 3, device="cuda")
+
+    def gradient():
+        warped = mipgrad.functional.grid_sample(texture.permute(0, 3, 1, 2), 2 * uv - 1)
+        output = mipgrad.sample(texture, uv) + warped.permute(0, 2, 3, 1)
+        return torch.autograd.grad(output, texture, weights)[0]
+
+    ordinary = gradient()
     torch.use_deterministic_algorithms(True)
     try:
-        with pytest.raises(RuntimeError, match="no fixed order"):
-            mipgrad.sample(texture, uv).sum().backward()
+        first, second = gradient(), gradient()
     finally:
         torch.use_deterministic_algorithms(False)
+    assert torch.equal(first, second)
+    torch.testing.assert_close(first, ordinary, rtol=0, atol=1e-2)

@@ -8,7 +8,6 @@ tensors go straight to the core.
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ from torch.autograd import forward_ad
 from torch.utils import dlpack
 
 from mipgrad._backends.base import Backend, cpu_context, cuda_context
-from mipgrad._native import Context, Error, InvalidArgument, OutOfDeviceMemory
+from mipgrad._native import Context, InvalidArgument, OutOfDeviceMemory
 
 if TYPE_CHECKING:
     from mipgrad._operations.base import Arrays, Operation, Options
@@ -30,6 +29,7 @@ to_dlpack = dlpack.to_dlpack  # type: ignore[attr-defined]
 _is_compiling = torch.compiler.is_compiling
 _is_transformed = torch._C._are_functorch_transforms_active
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_deterministic = torch.are_deterministic_algorithms_enabled
 _is_tracing = torch._C._is_tracing
 _is_grad_enabled = torch.is_grad_enabled
 _thread_count = torch.get_num_threads
@@ -92,7 +92,8 @@ class PyTorch(Backend):
         if not array.is_cuda:
             return cpu_context(_thread_count())
         index = array.get_device()
-        return cuda_context(index).on_stream(torch._C._cuda_getCurrentRawStream(index))
+        context = cuda_context(index).on_stream(torch._C._cuda_getCurrentRawStream(index))
+        return context.with_deterministic() if _is_deterministic() else context
 
     def empty(
         self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
@@ -142,14 +143,6 @@ def _export(tensors: Arrays) -> list[Any]:
 def _compute_on_cuda(
     operation: Operation, context: Context, inputs: Arrays, outputs: Arrays, options: Options
 ) -> None:
-    if operation.scatters and torch.are_deterministic_algorithms_enabled():
-        message = (
-            f"mipgrad's {operation.name} sums in no fixed order on CUDA, "
-            "but torch.use_deterministic_algorithms(True) is set"
-        )
-        if not torch.is_deterministic_algorithms_warn_only_enabled():
-            raise Error(message)
-        warnings.warn(message, stacklevel=2)
     try:
         operation.compute(context, _export(inputs), _export(outputs), *options)
     except OutOfDeviceMemory:

@@ -18,9 +18,6 @@ class Operation(ABC):
     Derivatives are written in terms of other operations, so they can be differentiated in turn.
     """
 
-    scatters = False
-    """Whether it sums with atomics on CUDA."""
-
     def __init__(self, name: str, schema: str) -> None:
         """`schema` declares the options, in torch.library's notation."""
         self.name = name

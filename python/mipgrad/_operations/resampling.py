@@ -132,8 +132,6 @@ class Resampling(Operation):
 
 
 class ResamplingBackward(Operation):
-    scatters = True
-
     def __init__(self, forward: Resampling) -> None:
         super().__init__(f"{forward.name}_backward", f"bool[] wanted, {forward.schema}")
         self.forward = forward

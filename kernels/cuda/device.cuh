@@ -1,0 +1,113 @@
+// Instructions that the kernels ask for by name, and what stands in for them on older GPUs.
+#pragma once
+
+#include "common/exact_sums.h"
+#include "common/packed.h"
+#include "runtime/launch.cuh"
+
+namespace mipgrad::cuda {
+
+using kernels::ExactSums;
+using kernels::SumPass;
+
+template <class T>
+__device__ __forceinline__ T* shifted(T* first, std::int64_t bytes) {
+  using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+  using Void = std::conditional_t<std::is_const_v<T>, const void, void>;
+  return static_cast<T*>(static_cast<Void*>(static_cast<Byte*>(static_cast<Void*>(first)) + bytes));
+}
+
+/// `first` moved by index × bytes. These kernels are bound by instructions, and this spelling is
+/// the one that becomes a single IMAD.WIDE: C++ gives up to six, and even mad.wide gives three.
+template <class T>
+__device__ __forceinline__ T* stepped(T* first, int index, int bytes) {
+#ifdef __CUDA_ARCH__
+  T* moved;
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %3; mad.lo.cc.s32 low, %1, %2, low;"
+      "madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }"
+      : "=l"(moved)
+      : "r"(index), "r"(bytes), "l"(first));
+  __builtin_assume(__isGlobal(moved));
+  return moved;
+#else
+  return shifted(first, std::int64_t{index} * bytes);
+#endif
+}
+
+template <class Combine>
+__device__ __forceinline__ int combine_in_warp(int value, Combine combine) {
+  for (int apart = kWarpSize / 2; apart > 0; apart /= 2) {
+    value = combine(value, __shfl_xor_sync(kFullWarp, value, apart));
+  }
+  return value;
+}
+
+__device__ __forceinline__ int least_in_warp(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_min_sync(kFullWarp, value);
+#else
+  return combine_in_warp(value, [](int a, int b) { return math::min(a, b); });
+#endif
+}
+
+__device__ __forceinline__ int most_in_warp(int value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(kFullWarp, value);
+#else
+  return combine_in_warp(value, [](int a, int b) { return math::max(a, b); });
+#endif
+}
+
+__device__ __forceinline__ int bits_in_warp(int value) {
+#if __CUDA_ARCH__ >= 800
+  return static_cast<int>(__reduce_or_sync(kFullWarp, value));
+#else
+  return combine_in_warp(value, [](int a, int b) { return a | b; });
+#endif
+}
+
+/// Adds to adjacent elements of global memory. Four must be aligned.
+template <class Real, int Count>
+__device__ __forceinline__ void add_atomically(Real* first,
+                                               const math::Values<Real, Count>& values) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (std::is_same_v<Real, float> && Count == 4) {
+    atomicAdd(reinterpret_cast<float4*>(first), float4{values[0], values[1], values[2], values[3]});
+  } else if constexpr (std::is_same_v<Real, float> && Count == 3) {
+    const bool odd = reinterpret_cast<std::uintptr_t>(first) & 4;  // One pair is always aligned.
+    atomicAdd(reinterpret_cast<float2*>(first + odd),
+              odd ? float2{values[1], values[2]} : float2{values[0], values[1]});
+    atomicAdd(first + (odd ? 0 : 2), odd ? values[0] : values[2]);
+  } else
+#endif
+  {
+#pragma unroll
+    for (int k = 0; k < Count; ++k) atomicAdd(first + k, values[k]);
+  }
+}
+
+/// a × b as the nearest integer, for products under 2²². Adding 1.5 × 2²³ leaves it in the low
+/// bits, which is faster than a conversion.
+__device__ __forceinline__ int rounded_product(float a, float b) {
+  return math::bit_cast<int>(fmaf(a, b, 0x1.8p23f)) - math::bit_cast<int>(0x1.8p23f);
+}
+
+/// a / b, exact while a is under 2²⁰.
+__device__ __forceinline__ int small_quotient(int a, int b) {
+  return static_cast<int>((static_cast<float>(a) + 0.5f) * math::reciprocal(static_cast<float>(b)));
+}
+
+/// Brings a stencil's next texel to the front, so that a loop over them can stay rolled. A run-time
+/// index would put the stencil in local memory.
+template <int Width, class Real>
+__device__ __forceinline__ void rotate(math::AxisStencil<Width, Real>& axis) {
+  const math::AxisStencil<Width, Real> before = axis;
+#pragma unroll
+  for (int k = 0; k < Width; ++k) {
+    axis.index[k] = before.index[(k + 1) % Width];
+    axis.weight[k] = before.weight[(k + 1) % Width];
+    axis.slope[k] = before.slope[(k + 1) % Width];
+  }
+}
+
+}  // namespace mipgrad::cuda
