@@ -1,6 +1,9 @@
 add_executable(mipgrad-bench sampler.cpp)
 mipgrad_set_flags(mipgrad-bench)
-target_link_libraries(mipgrad-bench PRIVATE mipgrad::mipgrad)
+target_link_libraries(mipgrad-bench PRIVATE mipgrad::mipgrad mipgrad::runtime)
+if(MIPGRAD_WITH_CUDA)
+  target_sources(mipgrad-bench PRIVATE texture_unit.cu)
+endif()
 
 if(MIPGRAD_BUILD_FIT)
   add_executable(mipgrad-bench-atlas atlas.cpp)
