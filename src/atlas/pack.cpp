@@ -80,7 +80,8 @@ Choice choose(const Context& context, const Canvas& canvas, std::span<const Turn
   std::array<glm::ivec2, large_patch_turns> cells{};
   // The depth and the turn. It only cuts searches short that can't win, so timing changes nothing.
   std::atomic<int> best = INT32_MAX;
-  const int grain = turns.size() > small_patch_turns ? 1 : small_patch_turns;
+  // A search that carries on from the last place ends too soon to be worth sharing out.
+  const int grain = first_y == 0 ? 1 : large_patch_turns;
   parallel_ranges(context, turns.size(), grain, [&](int begin, int end) {
     for (int i = begin; i < end; ++i) {
       double area = 0, moment = 0;

@@ -294,7 +294,7 @@ class GltfReader {
       }
       for (const auto& entry : positions) vertices += entry.second;
       if (std::max(triangles, vertices) > max_mesh_elements) {
-        fail(path_, "the limit is {} triangles and as many vertices", max_mesh_elements);
+        fail_past_mesh_limit(path_);
       }
     }
   }
@@ -309,8 +309,7 @@ class GltfReader {
     }
     const auto [entry, is_new] = first_of_.try_emplace({&target, accessor, variant}, target.size());
     if (!is_new) return entry->second;
-    if (target.size() + count > max_mesh_elements)
-      fail(path_, "the limit is {} vertices", max_mesh_elements);
+    if (target.size() + count > max_mesh_elements) fail_past_mesh_limit(path_);
     const std::vector<double> values = read_accessor(accessor, Vector::length());
     for (std::size_t i = 0; i < values.size(); i += Vector::length())
       target.push_back(convert(&values[i]));

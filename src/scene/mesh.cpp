@@ -35,7 +35,7 @@ void check(const fs::path& path, const MeshFile& file) {
   }
   const std::int64_t triangles = std::ssize(file.corners) - 2 * std::ssize(file.faces);
   if (std::max(triangles, std::ssize(mesh.positions)) > max_mesh_elements) {
-    fail(path, "the limit is {} triangles and as many vertices", max_mesh_elements);
+    fail_past_mesh_limit(path);
   }
   check_values(path, mesh.positions, "vertex", max_coordinate);
   check_values(path, mesh.uvs, "UV", max_uv);

@@ -15,6 +15,10 @@ constexpr std::int64_t max_mesh_elements = 200'000'000;
 constexpr int max_polygon_corners = 10'000;
 constexpr int max_pages = 4096;
 
+[[noreturn]] inline void fail_past_mesh_limit(const fs::path& path) {
+  fail(path, "the limit is {} triangles and as many vertices", max_mesh_elements);
+}
+
 struct Corner {
   int position = 0, uv = -1, normal = -1;
   bool operator==(const Corner&) const = default;

@@ -1,3 +1,5 @@
+#include <runtime/large_vector.h>
+
 #include <set>
 #include <unordered_map>
 
@@ -33,6 +35,24 @@ Face read_face(TextReader& text, MeshFile& file, int material) {
     corner.normal = read_index(text, word, file.mesh.normals.size());
   }
   return face;
+}
+
+/// A quick count of the plainly written lines spares the lists their growing.
+void reserve_lists(const fs::path& path, std::string_view text, MeshFile& file) {
+  std::size_t positions = 0, uvs = 0, normals = 0, faces = 0;
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
+    text.remove_prefix(end + 1);
+    positions += text.starts_with("v ");
+    uvs += text.starts_with("vt ");
+    normals += text.starts_with("vn ");
+    faces += text.starts_with("f ");
+  }
+  if (std::max(positions, faces) > max_mesh_elements) fail_past_mesh_limit(path);
+  reserve_large(file.mesh.positions, positions + 1);
+  reserve_large(file.mesh.uvs, uvs);
+  reserve_large(file.mesh.normals, normals);
+  reserve_large(file.faces, faces);
+  reserve_large(file.corners, 3 * faces);
 }
 
 /// Skips the options before a map_Kd's file name, and refuses those that move the texture.
@@ -95,6 +115,7 @@ void read_mtl(const fs::path& path, const fs::path& obj_folder, MeshFile& file) 
 
 MeshFile read_obj(const fs::path& path, std::string_view contents) {
   MeshFile file;
+  reserve_lists(path, contents, file);
   Mesh& mesh = file.mesh;
   std::unordered_map<std::string_view, int> materials;
   std::string_view material_name;

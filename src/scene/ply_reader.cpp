@@ -256,7 +256,7 @@ MeshFile read_ply(const fs::path& path, std::string_view bytes) {
       fail(path, "the file is truncated: it claims {} of {}", element.count, quote(element.name));
     }
     if (element.count > max_mesh_elements && (element.name == "vertex" || element.name == "face"))
-      fail(path, "the limit is {} triangles and as many vertices", max_mesh_elements);
+      fail_past_mesh_limit(path);
     if (element.name == "vertex" && file.mesh.positions.empty()) {
       read_vertices(path, element, records, file.mesh);
     } else if (element.name == "face" && file.faces.empty()) {
