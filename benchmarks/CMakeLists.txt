@@ -10,3 +10,14 @@ if(MIPGRAD_BUILD_FIT)
   mipgrad_set_flags(mipgrad-bench-atlas)
   target_link_libraries(mipgrad-bench-atlas PRIVATE mipgrad::atlas)
 endif()
+
+# A peer for compare.py.
+option(MIPGRAD_BENCH_OPENIMAGEIO "Build the benchmark's way into OpenImageIO" OFF)
+if(MIPGRAD_BENCH_OPENIMAGEIO)
+  find_package(OpenImageIO REQUIRED)
+  add_library(openimageio-lookup MODULE openimageio.cpp)
+  mipgrad_set_flags(openimageio-lookup)
+  target_link_libraries(openimageio-lookup PRIVATE OpenImageIO::OpenImageIO)
+  set_target_properties(openimageio-lookup PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()

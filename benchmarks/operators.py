@@ -1,23 +1,23 @@
-"""Times interpolate, grid_sample and pooling beside PyTorch's, and checks that they agree.
-
-Times are medians, in ms, of the forward and of the backward through autograd. "Limit" is the time
-that a copy takes for the least memory traffic: each tensor once, and no pooling indices.
+"""Times interpolate, grid_sample and pooling beside PyTorch's and Paddle's, and checks that they
+agree. This is compare.py's part for the operators; docs/performance.md explains the columns.
 """
 
 from __future__ import annotations
 
 import argparse
+import importlib
+import importlib.util
 import itertools
+import math
 import runpy
-import statistics
 import sys
-import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from measure import Cost, Job, Machine, Meter, deterministic_algorithms, parse_flags, print_ratios
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 import mipgrad.functional
 
@@ -27,48 +27,9 @@ NOT_IN_MEAN = "bilinear_x128"
 TOLERANCE = {torch.float32: 5e-3, torch.float16: 5e-3, torch.bfloat16: 2e-2}
 
 
-class Timer:
-    """Times the steps of a job. On a GPU, each step starts with a cold cache."""
-
-    def __init__(self, device: str, seconds: float) -> None:
-        self.on_gpu, self.seconds = device == "cuda", seconds
-        self.cache = torch.empty(512 << 20 if self.on_gpu else 0, dtype=torch.uint8, device=device)
-
-    def now(self) -> Any:
-        if not self.on_gpu:
-            return time.perf_counter()
-        event = torch.cuda.Event(enable_timing=True)
-        event.record()
-        return event
-
-    def once(self, steps: Sequence[Callable[[Any], Any]]) -> list[tuple[Any, Any]]:
-        result, spans = None, []
-        for step in steps:
-            self.cache.zero_()
-            start = self.now()
-            result = step(result)
-            spans.append((start, self.now()))
-        return spans
-
-    def medians(self, *steps: Callable[[Any], Any]) -> list[float]:
-        """Each step is given the result of the one before."""
-        first = sum(self.milliseconds([self.once(steps)])[0])
-        repeats = min(max(int(1000 * self.seconds / first), 3), 25)
-        runs = self.milliseconds([self.once(steps) for _ in range(repeats)])
-        return [statistics.median(times) for times in zip(*runs, strict=True)]
-
-    def milliseconds(self, runs: list[list[tuple[Any, Any]]]) -> list[list[float]]:
-        if not self.on_gpu:
-            return [[1000 * (end - start) for start, end in run] for run in runs]
-        torch.cuda.synchronize()
-        return [[start.elapsed_time(end) for start, end in run] for run in runs]
-
-
-def copy_bandwidth(timer: Timer, device: str) -> float:
-    """Bytes read and written per ms."""
-    source = torch.rand(1 << (28 if device == "cuda" else 26), device=device)
-    target = torch.empty_like(source)
-    return 2 * source.nbytes / timer.medians(lambda _: target.copy_(source))[0]
+def relative_error(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> float:
+    errors = [(a - b).norm() / b.norm().clamp(min=1) for a, b in zip(ours, theirs, strict=True)]
+    return float(torch.stack(errors).max())
 
 
 class Case:
@@ -89,7 +50,7 @@ class Case:
         for tensor in self.inputs:
             tensor.requires_grad_()
 
-    def forward(self, library: Any, inputs: Sequence[Tensor]) -> Tensor:
+    def forward(self, library: Any, inputs: Sequence[Any]) -> Tensor:
         output: Tensor = getattr(library, self.function)(*inputs, **self.arguments)
         return output
 
@@ -100,13 +61,11 @@ class Case:
 
     def error(self) -> float:
         ours = self.results(mipgrad.functional, self.grad_output.dtype)
-        theirs = self.results(torch.nn.functional, torch.float32)
-        errors = [(a - b).norm() / b.norm().clamp(min=1) for a, b in zip(ours, theirs, strict=True)]
-        return float(torch.stack(errors).max())
+        return relative_error(ours, self.results(torch.nn.functional, torch.float32))
 
-    def times(self, library: Any, timer: Timer) -> list[float]:
-        return timer.medians(
-            lambda _: self.forward(library, self.inputs),
+    def job(self, library: Any) -> Job:
+        return Job(
+            lambda: self.forward(library, self.inputs),
             lambda output: torch.autograd.grad(output, self.inputs, self.grad_output),
         )
 
@@ -116,67 +75,110 @@ class Case:
         return 2 * self.grad_output.nbytes + passes * sum(t.nbytes for t in self.inputs)
 
 
+class Paddle:
+    """Is given channels first in float32, which all its operators take."""
+
+    def __init__(self, paddle: Any, machine: Machine) -> None:
+        self.paddle = paddle
+        self.meter = Meter(machine.meter.seconds)
+        if machine.on_gpu:  # It has a stream of its own, which PyTorch's events don't see.
+            self.meter.wait = paddle.device.synchronize
+
+    @staticmethod
+    def if_installed(machine: Machine) -> Paddle | None:
+        if importlib.util.find_spec("paddle") is None:
+            return None
+        paddle = importlib.import_module("paddle")
+        usable = paddle.is_compiled_with_cuda() or not machine.on_gpu
+        return Paddle(paddle, machine) if usable else None
+
+    def measure(self, case: Case) -> tuple[Cost, float]:
+        """Its cost, and how far its results are from mipgrad's."""
+        *inputs, grad_output = (
+            self.paddle.from_dlpack(tensor.detach()) for tensor in (*case.inputs, case.grad_output)
+        )
+        for tensor in inputs:
+            tensor.stop_gradient = False
+        job = Job(
+            lambda: case.forward(self.paddle.nn.functional, inputs),
+            lambda output: self.paddle.grad(output, inputs, grad_output),
+        )
+        output = job.forward()
+        results = [output, *job.backward(output)]
+        self.meter.wait()
+        theirs = [from_dlpack(result.detach()) for result in results]
+        error = relative_error(case.results(mipgrad.functional, torch.float32), theirs)
+        return self.meter.cost(job), error
+
+
 def fails_in_16_bits(workloads: dict[str, Any], name: str) -> bool:
     """On a CPU, PyTorch 2.11 lacks antialiasing, and grid_sample's backward corrupts the heap."""
     function, _, arguments = workloads["OPERATORS"][name]
     return function == "grid_sample" or bool(arguments.get("antialias"))
 
 
-def parse_flags() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("workloads", type=Path, help="the folder that holds workloads.py")
-    add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
-    add("--only", nargs="+", metavar="NAME", help="workloads to run (default: all)")
-    types = ["float32", "float16", "bfloat16"]
-    add("--dtypes", nargs="+", choices=types, default=types[:2])
-    add("--batch", type=int, help="run at most this many images of each workload")
-    add("--seconds", type=float, default=0.1, help="time to spend on each figure, past 3 runs")
-    add("--align-corners", action="store_true", help="for grid_sample")
-    flags = parser.parse_args()
-    if not (flags.workloads / "workloads.py").is_file():
-        parser.error(f"{flags.workloads} holds no workloads.py")
-    return flags
+def compare(machine: Machine, workloads: dict[str, Any], names: list[str], flags: Any) -> int:
+    """Prints a table and its summary, and returns how many results disagree."""
+    paddle = None if flags.no_paddle else Paddle.if_installed(machine)
+    speed_ups: dict[str, list[float]] = {}
+    distances, slow_downs, disagreements = [], [], 0
+    print(f"{'':44}{Cost.HEADER}{'× limit':>9}{'× ours':>9}{'error':>9}")
+    for name, type_name, layout in itertools.product(names, flags.dtypes, ["first", "last"]):
+        dtype, title = getattr(torch, type_name), f"{name:15}{type_name:9}{layout:6}"
+        if not machine.on_gpu and dtype != torch.float32 and fails_in_16_bits(workloads, name):
+            print(f"{title}PyTorch can't run this on a CPU")
+            continue
+        case = Case(workloads, name, dtype, layout, flags)
+        ours = machine.meter.cost(case.job(mipgrad.functional))
+        rows = {"mipgrad": (ours, math.nan)}
+        if machine.on_gpu and case.function == "grid_sample":
+            with deterministic_algorithms():
+                cost, results = (
+                    machine.meter.cost(case.job(mipgrad.functional)),
+                    case.results(mipgrad.functional, dtype),
+                )
+            usual = [result.float() for result in case.results(mipgrad.functional, dtype)]
+            rows["deterministic"] = cost, relative_error(results, usual)
+            slow_downs.append(cost.backward / ours.backward)
+            del results, usual
+        rows["PyTorch"] = machine.meter.cost(case.job(torch.nn.functional)), case.error()
+        if paddle and (dtype, layout) == (torch.float32, "first"):
+            rows["Paddle"] = paddle.measure(case)
+
+        for library, (cost, error) in rows.items():
+            distance = machine.times_the_limit(cost.both, case.least_bytes())
+            line = f"{title}{library:14}{cost}{distance:9.2f}"
+            if library == "mipgrad":
+                distances.append(distance)
+            else:
+                agrees = error < TOLERANCE[dtype]
+                disagreements += not agrees
+                line += f"{cost.both / ours.both:9.2f}{error:9.0e}{'' if agrees else ' DIFFERS'}"
+            if library in ("PyTorch", "Paddle") and name != NOT_IN_MEAN:
+                speed_ups.setdefault(library, []).append(cost.both / ours.both)
+                if machine.on_gpu:
+                    speed_ups.setdefault(f"{library}, in a loop", []).append(cost.loop / ours.loop)
+            print(line, flush=True)
+        del case
+    for library, ratios in speed_ups.items():
+        print_ratios(f"Speed-up over {library}, without {NOT_IN_MEAN}", ratios)
+    print_ratios("Times the limit", distances)
+    print_ratios("The deterministic backward over the usual one", slow_downs)
+    return disagreements
 
 
 def main() -> int:
-    flags = parse_flags()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--align-corners", action="store_true", help="for grid_sample")
+    flags = parse_flags(parser)
     workloads = runpy.run_path(str(flags.workloads / "workloads.py"))
     names = flags.only or list(workloads["OPERATORS"])
     if unknown := set(names) - set(workloads["OPERATORS"]):
         sys.exit(f"--only: no such workload: {', '.join(sorted(unknown))}")
     torch.manual_seed(0)
-    timer = Timer(flags.device, flags.seconds)
-    bandwidth = copy_bandwidth(timer, flags.device)
-    device = torch.cuda.get_device_name() if timer.on_gpu else f"{torch.get_num_threads()} threads"
-    print(f"{device}, PyTorch {torch.__version__}, copy {bandwidth / 1e6:.0f} GB/s")
-    print(f"{'':30}{'mipgrad':>18}{'PyTorch':>18}{'speed-up':>10}{'× limit':>9}{'error':>9}")
-
-    speed_ups, counted, distances, disagreements = [], [], [], 0
-    for name, type_name, layout in itertools.product(names, flags.dtypes, ["first", "last"]):
-        dtype = getattr(torch, type_name)
-        if not timer.on_gpu and dtype != torch.float32 and fails_in_16_bits(workloads, name):
-            print(f"{name:15}{type_name:9}{layout:6}   PyTorch can't run this on a CPU")
-            continue
-        case = Case(workloads, name, dtype, layout, flags)
-        error = case.error()
-        ours, theirs = (case.times(f, timer) for f in (mipgrad.functional, torch.nn.functional))
-        speed_ups.append(sum(theirs) / sum(ours))
-        distances.append(sum(ours) * bandwidth / case.least_bytes())
-        counted += [] if name == NOT_IN_MEAN else speed_ups[-1:]
-        agrees = error < TOLERANCE[dtype]
-        disagreements += not agrees
-        print(
-            f"{name:15}{type_name:9}{layout:6}{''.join(f'{t:9.3f}' for t in ours + theirs)}"
-            f"{speed_ups[-1]:10.2f}{distances[-1]:9.2f}{error:9.0e}{'' if agrees else ' DIFFERS'}",
-            flush=True,
-        )
-        del case
-    if counted:
-        mean = statistics.geometric_mean(counted)
-        print(f"Speed-up: least {min(speed_ups):.2f}, mean {mean:.2f} without {NOT_IN_MEAN}")
-    print(f"Times the limit: mean {statistics.geometric_mean(distances):.2f}")
-    return 1 if disagreements else 0
+    machine = Machine(flags.device, flags.seconds)
+    print(machine)
+    return 1 if compare(machine, workloads, names, flags) else 0
 
 
 if __name__ == "__main__":

@@ -1,0 +1,142 @@
+"""Every way to filter a texture that the benchmark knows: ours, and each peer's."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import importlib.util
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import mipgrad
+
+
+@dataclass(frozen=True)
+class Call:
+    """A sampler whose inputs are already in the form that it takes."""
+
+    forward: Callable[[], Tensor]  # Returns (1, h, w, C), of any strides.
+    differentiated: list[Tensor]
+
+
+# Takes levels (1, H, W, C), uv (1, h, w, 2) and the Jacobian (1, h, w, 2, 2).
+Prepare = Callable[..., Call]
+
+
+def ours(
+    levels: list[Tensor],
+    uv: Tensor,
+    jacobian: Tensor,
+    dtype: torch.dtype = torch.float32,
+    by_jacobian: bool = False,
+    wrap: Any = "border",
+    **options: Any,
+) -> Call:
+    levels = [level.to(dtype) for level in levels]
+    jacobian = jacobian.detach().requires_grad_(by_jacobian)
+    return Call(
+        lambda: mipgrad.sample(levels, uv, jacobian, wrap=wrap, **options),
+        [uv, *levels, jacobian] if by_jacobian else [uv, *levels],
+    )
+
+
+def unfiltered(levels: list[Tensor], uv: Tensor, _: Tensor, wrap: Any = "border") -> Call:
+    return Call(lambda: mipgrad.sample(levels[0], uv, wrap=wrap), [uv, levels[0]])
+
+
+def planes(level: Tensor, layout: torch.memory_format) -> Tensor:
+    return level.permute(0, 3, 1, 2).contiguous(memory_format=layout)
+
+
+def pytorch(levels: list[Tensor], uv: Tensor, _: Tensor, layout: torch.memory_format) -> Call:
+    image, grid = planes(levels[0], layout), uv * 2 - 1
+    return Call(
+        lambda: F.grid_sample(image, grid, "bilinear", "border", False).permute(0, 2, 3, 1),
+        [grid, image],
+    )
+
+
+def drtk(levels: list[Tensor], uv: Tensor, jacobian: Tensor, layout: torch.memory_format) -> Call:
+    sample = importlib.import_module("drtk").mipmap_grid_sample
+    images, grid = [planes(level, layout) for level in levels], uv * 2 - 1
+    return Call(
+        lambda: sample(images, grid, jacobian, 16, "bilinear", "border").permute(0, 2, 3, 1),
+        [grid, *images],
+    )
+
+
+def nvdiffrast(levels: list[Tensor], uv: Tensor, jacobian: Tensor) -> Call:
+    texture = importlib.import_module("nvdiffrast.torch").texture
+    uv_da = jacobian.mT.flatten(-2).contiguous()
+    return Call(
+        lambda: texture(levels[0], uv, uv_da, mip=levels[1:], boundary_mode="clamp"), [uv, *levels]
+    )
+
+
+class OpenImageIO:
+    """Its anisotropic lookup, through openimageio.cpp. It makes its own levels from the finest."""
+
+    def __init__(self, library: Path) -> None:
+        self.library = ctypes.CDLL(str(library))
+        self.library.last_error.restype = ctypes.c_char_p
+        self.folder = tempfile.TemporaryDirectory()
+
+    def call(self, function: str, *arguments: Tensor | bytes | int) -> None:
+        values = [ctypes.c_void_p(a.data_ptr()) if isinstance(a, Tensor) else a for a in arguments]
+        if getattr(self.library, function)(*values) != 0:
+            raise RuntimeError(f"OpenImageIO: {self.library.last_error().decode()}")
+
+    def __call__(self, levels: list[Tensor], uv: Tensor, jacobian: Tensor) -> Call:
+        path = bytes(Path(self.folder.name) / "texture.tx")
+        self.call("write_texture", path, levels[0].contiguous(), *levels[0].shape[1:])
+        uv, jacobian, channels = uv.contiguous(), jacobian.contiguous(), levels[0].shape[-1]
+
+        def forward() -> Tensor:
+            output = uv.new_empty((*uv.shape[:-1], channels))
+            self.call("look_up", path, uv, jacobian, uv.numel() // 2, channels, output)
+            return output
+
+        return Call(forward, [])
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A row of the table. A peer has one way to prepare for each layout, and its fastest counts."""
+
+    ways: list[Prepare]
+    agrees_with: str | None = None
+    is_peer: bool = False
+    deterministic: bool = False
+
+
+def installed(device: str) -> dict[str, Filter]:
+    """Each filter comes after the one that it is to agree with."""
+    layouts = (torch.contiguous_format, torch.channels_last)
+    filters = {
+        "ellipse": Filter([ours]),
+        "with-jacobian": Filter([partial(ours, by_jacobian=True)], "ellipse"),
+        "float16": Filter([partial(ours, dtype=torch.float16)], "ellipse"),
+        "deterministic": Filter([ours], "ellipse", deterministic=True),
+        "bicubic": Filter([partial(ours, filter="bicubic")]),
+        "box": Filter([partial(ours, footprint="box")]),
+        "opengl": Filter([partial(ours, footprint="opengl")]),
+        "DRTK": Filter([partial(drtk, layout=layout) for layout in layouts], "opengl", True),
+        "trilinear": Filter([partial(ours, max_anisotropy=1)]),
+        "nvdiffrast": Filter([nvdiffrast], "trilinear", True),
+        "unfiltered": Filter([unfiltered]),
+        "PyTorch": Filter([partial(pytorch, layout=x) for x in layouts], "unfiltered", True),
+    }
+    for peer in ("DRTK", "nvdiffrast"):
+        if device != "cuda" or importlib.util.find_spec(peer.lower()) is None:
+            del filters[peer]
+    if device != "cuda":
+        del filters["deterministic"]  # A CPU always is.
+    return filters

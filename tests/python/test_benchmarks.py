@@ -1,0 +1,83 @@
+"""The peer benchmark and its chart, on tiny workloads."""
+
+import importlib
+import json
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import mipgrad
+
+WORKLOADS = """
+import torch
+
+SAMPLER = {"plane": None}
+OPERATORS = {
+    "grow": ("interpolate", (2, 3, 8, 8), dict(scale_factor=2, mode="bilinear")),
+    "warp": ("grid_sample", (2, 3, 8, 8), dict(size=(5, 5))),
+}
+
+def sampler_inputs(name, device):
+    levels = [torch.rand(size, size, 3, device=device) for size in (16, 8, 4, 2, 1)]
+    return levels, torch.rand(9, 9, 2, device=device), torch.randn(9, 9, 2, 2, device=device) / 9
+
+def warp_grid(batch, size, device):
+    return torch.rand(batch, *size, 2, device=device) * 2 - 1
+"""
+QUALITY = """
+import torch
+
+supersampled = None
+
+def score(sampler, device):
+    texture = torch.rand(1, 16, 16, 3, device=device)
+    uv = torch.rand(1, 2, 2, 2, device=device)
+    return {"plane": 30 + 20 * sampler(texture, uv, torch.diag_embed(uv)).mean().item()}
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    (tmp_path / "workloads.py").write_text(WORKLOADS)
+    (tmp_path / "quality.py").write_text(QUALITY)
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
+    for module in ("workloads", "quality"):
+        monkeypatch.setitem(sys.modules, module, None)  # So that the teardown puts them back.
+        del sys.modules[module]
+
+    def run_script(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        return importlib.import_module(name).main()
+
+    return run_script
+
+
+def test_one_command_compares_and_feeds_the_chart(run, tmp_path, device, capsys):
+    results, chart = tmp_path / "results.json", tmp_path / "chart.svg"
+    flags = ["--device", device, "--seconds", 0, "--dtypes", "float32", "--programs", tmp_path]
+    assert run("compare", tmp_path, *flags, "--json", results) == 0
+    printed = capsys.readouterr().out
+    assert "Speed-up of ellipse over PyTorch" in printed
+    assert printed.count("Speed-up over PyTorch, without") == 2
+    assert "skipped, as there is no" in printed
+    assert json.loads(results.read_text())["costs"]["box"]["plane"]["backward"] > 0
+
+    run("chart", results, chart)
+    labels = {element.text for element in ElementTree.parse(chart).iter()}
+    assert {"plane", "ellipse", "box", "grid_sample"} <= labels
+
+
+def test_a_wrong_result_fails_the_run(run, tmp_path, monkeypatch, capsys):
+    sample, interpolate = mipgrad.sample, mipgrad.functional.interpolate
+    monkeypatch.setattr(mipgrad, "sample", lambda *a, **k: sample(*a, **k) * 1.02)
+    monkeypatch.setattr(
+        mipgrad.functional, "interpolate", lambda *a, **k: interpolate(*a, **k) * 1.02
+    )
+    flags = [tmp_path, "--device", "cpu", "--seconds", 0, "--no-paddle"]
+    assert run("compare", *flags, "--parts", "sampler") == 1
+    assert run("operators", *flags, "--only", "grow", "--dtypes", "float32") == 1
+    assert capsys.readouterr().out.count("DIFFERS") == 3
+    with pytest.raises(SystemExit, match=r"--only: .* got missing"):
+        run("compare", *flags, "--only", "missing")
