@@ -1,6 +1,6 @@
 // grid_sample on runs of points. A run's stencils are laid out tap by tap, so that everything but
-// fetching and scattering texels vectorizes across points. Where pixels have many channels side by
-// side, vectors run across those instead.
+// fetching and scattering texels vectorizes across points. Where pixels have three or more channels
+// side by side, vectors run across those instead.
 #include <mipgrad/math/grid.h>
 
 #include "common/dispatch.h"
@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/channel_pieces-inl.h"
 #include "cpu/grid_stencils-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -24,20 +25,67 @@ using kernels::kBatch;
 using kernels::kChannel;
 using kernels::Voxel;
 
-/// The most channels of one pixel that are held at once.
-constexpr int kChannelBlock = 128;
+/// The most channels of a run's pixels that are held at once.
+constexpr int kChannelBlock = 64;
 
 bool has_long_pixels(const ConstView& volume) {
-  return volume.shape[kChannel] >= 8 && volume.strides[kChannel] == 1;
+  return volume.shape[kChannel] >= 3 && volume.strides[kChannel] == 1;
 }
 
-/// Calls body(at, channels) for each block of a run's channels.
-template <class Body>
-HWY_INLINE void for_channel_blocks(const ConstView& volume, Voxel at, const Body& body) {
-  for (std::int64_t c = 0; c < volume.shape[kChannel]; c += kChannelBlock) {
+/// Calls body(at, rows, buffer) for each block of a run's channels in a tensor of points.
+template <class Real, class Body>
+HWY_INLINE void for_channel_blocks(const ConstView& points, Voxel at, int count, const Body& body) {
+  Real buffer[kRun * kChannelBlock];
+  for (std::int64_t c = 0; c < points.shape[kChannel]; c += kChannelBlock) {
     at.c = static_cast<int>(c);
-    body(at, static_cast<int>(std::min<std::int64_t>(kChannelBlock, volume.shape[kChannel] - c)));
+    const auto channels = std::min<std::int64_t>(kChannelBlock, points.shape[kChannel] - c);
+    body(at, Rows<Real>(points, static_cast<int>(channels), count), buffer);
   }
+}
+
+/// Where the channels from at.c on start in at.n's image.
+template <class T, class Void>
+HWY_INLINE T* first_texel(const BasicView<Void>& volume, const Voxel& at) {
+  return static_cast<T*>(volume.data) + at.n * volume.strides[kBatch] +
+         at.c * volume.strides[kChannel];
+}
+
+/// A few taps of one point, few enough to stay in registers.
+template <int Count, class Real>
+struct TapGroup {
+  static constexpr int kCount = Count;
+  int point, first;
+  std::int64_t offset[Count];
+  Real weight[Count];
+
+  /// Zeros where there is no texel.
+  template <class Piece, class T>
+  HWY_INLINE auto read(const T* image, int t) const {
+    return HWY_UNLIKELY(offset[t] == kNoTexel) ? Piece::all(0) : Piece::read(image + offset[t]);
+  }
+};
+
+/// Calls body(Piece{}, its first channel, TapGroup) for all of a run's taps and `channels`.
+template <class Real, class T, class Body>
+HWY_INLINE void for_pieces(const GridStencils<Real>& stencils, const T* image, int channels,
+                           const Body& body) {
+  if (channels <= 8) stencils.prefetch_below(image);  // Longer pixels are streams of their own.
+  const auto in_groups = [&]<int Count>(Int<Count>) HWY_ATTR {
+    const int count = stencils.count, taps = stencils.taps;
+    for (int p = 0; p < count; ++p) {
+      for (int first = 0; first < taps; first += Count) {
+        TapGroup<Count, Real> group{p, first, {}, {}};
+        MIPGRAD_UNROLL
+        for (int t = 0; t < Count; ++t) {
+          group.offset[t] = stencils.offset[first + t][p];
+          group.weight[t] = stencils.weight[first + t][p];
+        }
+        for_channel_pieces<Real>(channels, true,
+                                 [&](auto piece, int c) HWY_ATTR { body(piece, c, group); });
+      }
+    }
+  };
+  stencils.taps == 1 ? in_groups(Int<1>{}) : in_groups(Int<4>{});
 }
 
 /// Reads the input through a run's stencils.
@@ -53,7 +101,8 @@ class Texels {
     const int count = stencils_.count;
     if (stencils_.paired && tap % 2 == 1) return values_ + kRun;
     with_storage_for<Real>(input_.dtype, [&]<class T>(T) HWY_ATTR {
-      const T* const plane = input_.as<T>() + origin(at);
+      const T* const plane = first_texel<const T>(input_, at);
+      if (tap == 0) stencils_.prefetch_below(plane);
       if (stencils_.paired) return fetch_pairs(plane, offsets, count);
       const auto fetch = [&](T* HWY_RESTRICT to) HWY_ATTR {
         if (stencils_.complete) {
@@ -70,15 +119,6 @@ class Texels {
         fetch(stored);
         widen_run(stored, count, values_);
       }
-    });
-    return values_;
-  }
-
-  /// Channels from at.c on of the texel at an offset.
-  HWY_INLINE const Real* across_channels(const Voxel& at, std::int64_t offset, int channels) {
-    if (input_.dtype == dtype_of<Real>()) return input_.as<Real>() + origin(at) + offset;
-    with_storage_for<Real>(input_.dtype, [&]<class T>(T) HWY_ATTR {
-      widen_run(input_.as<T>() + origin(at) + offset, channels, values_);
     });
     return values_;
   }
@@ -105,13 +145,9 @@ class Texels {
     }
   }
 
-  std::int64_t origin(const Voxel& at) const {
-    return at.n * input_.strides[kBatch] + at.c * input_.strides[kChannel];
-  }
-
   const ConstView input_;
   const GridStencils<Real>& stencils_;
-  Real values_[std::max(2 * kRun, kChannelBlock)];
+  Real values_[2 * kRun];
 };
 
 /// Calls body(stencils, texels, first point) for each run of points, on all threads.
@@ -146,47 +182,72 @@ void sample_run(const GridStencils<Real>& stencils, Texels<Real>& texels, Voxel 
 }
 
 template <class Real>
-void sample_long_pixels(const GridStencils<Real>& stencils, Texels<Real>& texels,
+void sample_long_pixels(const GridStencils<Real>& stencils, const ConstView& input,
                         const Voxel& first, const View& output) {
-  for_channel_blocks(output, first, [&](Voxel at, int channels) HWY_ATTR {
-    const Rows<Real> target(output, channels, 1);
-    for (int p = 0; p < stencils.count; ++p, ++at.x) {
-      Real buffer[kChannelBlock];
-      Real* const sums = target.place(at, buffer, Write::overwrite);
-      bool empty = true;
-      for (int tap = 0; tap < stencils.taps; ++tap) {
-        if (stencils.offset[tap][p] == kNoTexel) continue;
-        add_scaled(texels.across_channels(at, stencils.offset[tap][p], channels),
-                   stencils.weight[tap][p], channels, sums, empty);
-        empty = false;
-      }
-      if (empty) std::fill_n(sums, channels, Real(0));
-      target.store(at, sums, Write::overwrite);
-    }
-  });
+  for_channel_blocks<Real>(
+      output, first, stencils.count,
+      [&](const Voxel& at, const Rows<Real>& target, Real* buffer) HWY_ATTR {
+        Real* const sums = target.place(at, buffer, Write::overwrite);
+        const int channels = target.channels();
+        with_storage_for<Real>(input.dtype, [&]<class T>(T) HWY_ATTR {
+          const T* const image = first_texel<const T>(input, at);
+          for_pieces(stencils, image, channels,
+                     [=]<class Piece, class Group>(Piece, int c, const Group& taps) HWY_ATTR {
+                       Real* const place = sums + taps.point * channels + c;
+                       auto sum = taps.first == 0 ? Piece::all(0) : Piece::read(place);
+                       MIPGRAD_UNROLL
+                       for (int t = 0; t < Group::kCount; ++t) {
+                         sum = hn::MulAdd(Piece::all(taps.weight[t]),
+                                          taps.template read<Piece>(image + c, t), sum);
+                       }
+                       Piece::write(sum, place);
+                     });
+        });
+        target.store(at, sums, Write::overwrite);
+      });
 }
 
 template <class Real>
 void forward(const Context& context, const GridSampling& job, const View& output) {
   for_each_run<Real>(context, job, [&](const auto& stencils, auto& texels, const Voxel& at) {
-    if (has_long_pixels(job.input)) return sample_long_pixels<Real>(stencils, texels, at, output);
+    if (has_long_pixels(job.input))
+      return sample_long_pixels<Real>(stencils, job.input, at, output);
     sample_run<Real>(stencils, texels, at, output);
   });
 }
 
+/// Adds each tap's texel, dotted with the output's gradient.
 template <class Real>
-HWY_INLINE Real dot(const Real* a, const Real* b, int count) {
-  namespace hn = hwy::HWY_NAMESPACE;
-  const hn::CappedTag<Real, 8> d;
-  const int lanes = static_cast<int>(hn::Lanes(d));
-  auto sums = hn::Zero(d);
-  int i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    sums = hn::MulAdd(hn::LoadU(d, a + i), hn::LoadU(d, b + i), sums);
+void dot_long_pixels(const GridStencils<Real>& stencils, const Voxel& first,
+                     const GridSamplingBackward& job, Real (&dots)[kMaxTaps][kRun]) {
+  Real by_point[kMaxTaps / 4][kRun][4];  // Only `nearest` has fewer taps, and it has no slopes.
+  for (int tap = 0; tap < stencils.taps; tap += 4)
+    std::fill_n(by_point[tap / 4][0], 4 * kRun, Real(0));
+  for_channel_blocks<Real>(
+      job.grad_output, first, stencils.count,
+      [&](const Voxel& at, const Rows<Real>& source, Real* buffer) HWY_ATTR {
+        const Real* const gradients = source.load(at, buffer);
+        const int channels = source.channels();
+        with_storage_for<Real>(job.input.dtype, [&]<class T>(T) HWY_ATTR {
+          const T* const image = first_texel<const T>(job.input, at);
+          for_pieces(
+              stencils, image, channels,
+              [=, &by_point]<class Piece, class Group>(Piece, int c, const Group& taps) HWY_ATTR {
+                if constexpr (Group::kCount == 4) {
+                  const auto gradient = Piece::read(gradients + taps.point * channels + c);
+                  Piece::template add_sums<4>(
+                      by_point[taps.first / 4][taps.point], [&](int t) HWY_ATTR {
+                        return hn::Mul(gradient, taps.template read<Piece>(image + c, t));
+                      });
+                }
+              });
+        });
+      });
+  for (int tap = 0; tap < stencils.taps; tap += 4) {
+    for (int p = 0; p < kRun; ++p) {
+      for (int t = 0; t < 4; ++t) dots[tap + t][p] = by_point[tap / 4][p][t];
+    }
   }
-  Real sum = hn::GetLane(hn::SumOfLanes(d, sums));
-  for (; i < count; ++i) sum += a[i] * b[i];
-  return sum;
 }
 
 template <class Real>
@@ -194,21 +255,11 @@ void differentiate_run(const GridStencils<Real>& stencils, Texels<Real>& texels,
                        const GridSamplingBackward& job, const View& grad_grid) {
   const int count = stencils.count;
   // Each tap's texel, dotted with the output's gradient: the gradient of the tap's weight.
-  Real dots[kMaxTaps][kRun], buffer[std::max(kRun, kChannelBlock)];
-  for (int tap = 0; tap < stencils.taps; ++tap) std::fill_n(dots[tap], kRun, Real(0));
+  Real dots[kMaxTaps][kRun], buffer[kRun];
   if (has_long_pixels(job.input)) {
-    for_channel_blocks(job.input, first, [&](Voxel at, int channels) HWY_ATTR {
-      const Rows<Real> source(job.grad_output, channels, 1);
-      for (int p = 0; p < count; ++p, ++at.x) {
-        const Real* gradient = source.load(at, buffer);
-        for (int tap = 0; tap < stencils.taps; ++tap) {
-          const std::int64_t offset = stencils.offset[tap][p];
-          if (offset == kNoTexel) continue;
-          dots[tap][p] += dot(texels.across_channels(at, offset, channels), gradient, channels);
-        }
-      }
-    });
+    dot_long_pixels(stencils, first, job, dots);
   } else {
+    for (int tap = 0; tap < stencils.taps; ++tap) std::fill_n(dots[tap], kRun, Real(0));
     const Rows<Real> source(job.grad_output, 1, count);
     for (Voxel at = first; at.c < job.input.shape[kChannel]; ++at.c) {
       const Real* gradient = source.load(at, buffer);
@@ -226,28 +277,40 @@ void differentiate_run(const GridStencils<Real>& stencils, Texels<Real>& texels,
 }
 
 template <class Real>
+void scatter_long_pixels(const GridStencils<Real>& stencils, const Voxel& first,
+                         const ConstView& grad_output, const View& grad_input) {
+  for_channel_blocks<Real>(
+      grad_output, first, stencils.count,
+      [&](const Voxel& at, const Rows<Real>& source, Real* buffer) HWY_ATTR {
+        const Real* const gradients = source.load(at, buffer);
+        const int channels = source.channels();
+        Real* const image = first_texel<Real>(grad_input, at);
+        for_pieces(stencils, image, channels,
+                   [=]<class Piece, class Group>(Piece, int c, const Group& taps) HWY_ATTR {
+                     const auto gradient = Piece::read(gradients + taps.point * channels + c);
+                     MIPGRAD_UNROLL
+                     for (int t = 0; t < Group::kCount; ++t) {
+                       if (taps.offset[t] == kNoTexel) continue;
+                       Real* const sum = image + c + taps.offset[t];
+                       Piece::write(
+                           hn::MulAdd(Piece::all(taps.weight[t]), gradient, Piece::read(sum)), sum);
+                     }
+                   });
+      });
+}
+
+template <class Real>
 void scatter_run(const GridStencils<Real>& stencils, const Voxel& first,
                  const ConstView& grad_output, const View& grad_input) {
+  if (has_long_pixels(grad_input))
+    return scatter_long_pixels(stencils, first, grad_output, grad_input);
   const int count = stencils.count;
-  Real* const image = grad_input.as<Real>() + first.n * grad_input.strides[kBatch];
-  Real buffer[std::max(kRun, kChannelBlock)];
-  if (has_long_pixels(grad_input)) {
-    return for_channel_blocks(grad_input, first, [&](Voxel at, int channels) HWY_ATTR {
-      const Rows<Real> source(grad_output, channels, 1);
-      for (int p = 0; p < count; ++p, ++at.x) {
-        const Real* gradient = source.load(at, buffer);
-        for (int tap = 0; tap < stencils.taps; ++tap) {
-          const std::int64_t offset = stencils.offset[tap][p];
-          if (offset == kNoTexel) continue;
-          add_scaled(gradient, stencils.weight[tap][p], channels, image + offset + at.c);
-        }
-      }
-    });
-  }
+  Real buffer[kRun];
   const Rows<Real> source(grad_output, 1, count);
   for (Voxel at = first; at.c < grad_input.shape[kChannel]; ++at.c) {
     const Real* gradient = source.load(at, buffer);
-    Real* const plane = image + at.c * grad_input.strides[kChannel];
+    Real* const plane = first_texel<Real>(grad_input, at);
+    stencils.prefetch_below(plane);
     for (int tap = 0; tap < stencils.taps; ++tap) {
       Real shares[kRun];
       for (int p = 0; p < count; ++p) shares[p] = stencils.weight[tap][p] * gradient[p];

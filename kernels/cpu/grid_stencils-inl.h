@@ -67,6 +67,18 @@ class GridStencils {
     }
   }
 
+  /// Asks for the texels a little below the run's, in one channel. Most grids come to them within a
+  /// row or two, and no processor foresees that: a slanted run crosses many rows.
+  template <class T>
+  HWY_INLINE void prefetch_below(const T* plane) const {
+    // As integers, since these addresses may lie outside the tensor.
+    const auto below = reinterpret_cast<std::uintptr_t>(plane) + 2 * axes_[1].stride * sizeof(T);
+    for (int p = 0; p < count; p += 4) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(reinterpret_cast<const void*>(below + offset[taps - 1][p] * sizeof(T)));
+    }
+  }
+
   /// The gradient of one coordinate, given those of the taps' weights.
   HWY_NOINLINE void coordinate_gradient(int a, const Real (&weight_gradients)[kMaxTaps][kRun],
                                         Real* HWY_RESTRICT result) const {

@@ -1,8 +1,10 @@
-// Max pooling. The forward offers one tap at a time to a whole row of windows, which vectorizes.
-// The backward gives each task a band of the gradient to own, and scatters into that.
+// Max pooling. The forward offers up to three taps at a time to a whole row of windows, which
+// vectorizes. The backward gives each task a band of the gradient to own, and scatters into that.
 #include <limits>
 
+#include "common/dispatch.h"
 #include "common/operators.h"
+#include "cpu/loop_hints.h"
 #include "runtime/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -24,7 +26,8 @@ using kernels::Voxel;
 using math::Window;
 
 /// Values along a row of a task.
-constexpr int kRowValues = 1024;
+constexpr int kRowValues = 2048;
+constexpr int kMostChannels = 64;
 
 /// The outputs, within `outputs`, whose window starts at `low` to `high`.
 Window starting_within(const math::MaxWindows& windows, int low, int high, Window outputs) {
@@ -41,32 +44,45 @@ template <class Real>
 struct Contest {
   Real* HWY_RESTRICT best;
   std::uint32_t* HWY_RESTRICT winner;
+  int stride, dilation, channels;
 
-  HWY_INLINE void offer(const Real* HWY_RESTRICT values, std::int64_t step, std::int64_t first,
-                        std::int64_t count, std::uint32_t tap) const {
-    Real* HWY_RESTRICT const bests = best + first;
-    std::uint32_t* HWY_RESTRICT const winners = winner + first;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const Real value = values[i * step], held = bests[i];
-      // As arithmetic, so that the compiler makes no masked store of it: those are slow.
-      const std::uint32_t mask = 0u - math::beats(value, held);
-      winners[i] ^= (winners[i] ^ tap) & mask;
-      using Bits = hwy::MakeUnsigned<Real>;
-      const Bits change = math::bit_cast<Bits>(held) ^ math::bit_cast<Bits>(value);
-      bests[i] = math::bit_cast<Real>(math::bit_cast<Bits>(held) ^
-                                      (change & (Bits{0} - math::beats(value, held))));
+  /// Offers `Taps` taps along a row, from `tap` on, to `windows`. `values` starts at the first.
+  template <int Taps>
+  HWY_NOINLINE void offer(const Real* values, Window windows, std::uint32_t tap) const {
+    const std::int64_t first = std::int64_t{windows.first} * channels, count = windows.size();
+    if (stride == 1) return offer_run<Taps>(values, 1, first, count * channels, tap);
+    if (channels == 1 && stride == 2) return offer_run<Taps>(values, 2, first, count, tap);
+    if (channels == 1) return offer_run<Taps>(values, stride, first, count, tap);
+    for (std::int64_t x = 0; x < count; ++x) {
+      offer_run<Taps>(values + x * stride * channels, 1, first + x * channels, channels, tap);
     }
   }
 
-  /// Offers `values`, every stride-th pixel, to `windows`.
-  HWY_NOINLINE void offer_pixels(const Real* values, int stride, int channels, Window windows,
-                                 std::uint32_t tap) const {
-    const std::int64_t first = std::int64_t{windows.first} * channels;
-    if (stride == 1) return offer(values, 1, first, windows.size() * channels, tap);
-    if (channels == 1 && stride == 2) return offer(values, 2, first, windows.size(), tap);
-    if (channels == 1) return offer(values, stride, first, windows.size(), tap);
-    for (std::int64_t x = 0; x < windows.size(); ++x) {
-      offer(values + x * stride * channels, 1, first + x * channels, channels, tap);
+ private:
+  template <int Taps>
+  HWY_INLINE void offer_run(const Real* HWY_RESTRICT values, std::int64_t step, std::int64_t first,
+                            std::int64_t count, std::uint32_t tap) const {
+    using Bits = hwy::MakeUnsigned<Real>;
+    Real* HWY_RESTRICT const bests = best + first;
+    std::uint32_t* HWY_RESTRICT const winners = winner + first;
+    const std::uint32_t apart = dilation;
+    const std::int64_t pitch = std::int64_t{dilation} * channels;
+    MIPGRAD_ACROSS_LANES
+    for (std::int64_t i = 0; i < count; ++i) {
+      Real held = bests[i];
+      std::uint32_t holder = winners[i];
+      MIPGRAD_UNROLL
+      for (int t = 0; t + 1 < Taps; ++t) {
+        const Real value = values[i * step + t * pitch];
+        holder = math::beats(value, held) ? tap + t * apart : holder;
+        held = math::beats(value, held) ? value : held;
+      }
+      // The last as arithmetic, so that the compiler makes no masked store of it: those are slow.
+      const Real value = values[i * step + (Taps - 1) * pitch];
+      const bool wins = math::beats(value, held);
+      winners[i] = holder ^ ((holder ^ (tap + (Taps - 1) * apart)) & (0u - wins));
+      const Bits change = math::bit_cast<Bits>(held) ^ math::bit_cast<Bits>(value);
+      bests[i] = math::bit_cast<Real>(math::bit_cast<Bits>(held) ^ (change & (Bits{0} - wins)));
     }
   }
 };
@@ -90,7 +106,8 @@ class ForwardTask {
     const Rows<Real> source(input_, channels, right - left + 1);
     const Rows<Real> target(output_, channels, box.size.x);
     Real* const loaded = values_.reserve(source.size() + target.size());
-    const Contest<Real> contest{loaded + source.size(), winners_.reserve(2 * target.size())};
+    const Contest<Real> contest{loaded + source.size(), winners_.reserve(2 * target.size()),
+                                across.stride, across.dilation, channels};
     std::uint32_t* const first_taps = contest.winner + target.size();
     for (int x = 0; x < box.size.x; ++x) {
       const int tap = across.taps(outputs.first + x).first - across.start(outputs.first + x);
@@ -100,6 +117,12 @@ class ForwardTask {
     const int first_tap = std::max(0, -across.start(outputs.end - 1)) / across.dilation;
     const int last_tap =
         std::min(across.kernel - 1, (right - across.start(outputs.first)) / across.dilation);
+    const auto reach = [&](int first, int last) {
+      return starting_within(across, -first * across.dilation, right - last * across.dilation,
+                             outputs);
+    };
+    Window whole = reach(first_tap, last_tap);
+    whole.end = std::max(whole.end, whole.first);
 
     for (Voxel at = box.first; at.y < box.first.y + box.size.y; ++at.y) {
       const math::Taps rows = pool_.rows.taps(at.y);
@@ -110,13 +133,22 @@ class ForwardTask {
       for (int j = 0; j < rows.count; ++j) {
         const int row = rows.first + j * pool_.rows.dilation;
         const Real* values = source.load({at.n, at.c, 0, row, left}, loaded);
-        for (int i = first_tap; i <= last_tap; ++i) {
-          const int shift = i * across.dilation;
-          const Window reached = starting_within(across, -shift, right - shift, outputs);
-          if (reached.size() == 0) continue;
-          const std::int64_t column = across.start(reached.first) + shift - left;
-          contest.offer_pixels(values + column * channels, across.stride, channels,
-                               {reached.first - at.x, reached.end - at.x}, row_index(row) + shift);
+        const auto offer = [&]<int Taps>(Int<Taps>, int tap, Window windows) HWY_ATTR {
+          if (windows.first >= windows.end) return;
+          const int shift = tap * across.dilation;
+          const std::int64_t column = across.start(windows.first) + shift - left;
+          contest.template offer<Taps>(values + column * channels,
+                                       {windows.first - at.x, windows.end - at.x},
+                                       row_index(row) + shift);
+        };
+        // Windows that lie wholly within the row take several taps for each load and store.
+        int tap = first_tap;
+        for (; tap + 2 <= last_tap; tap += 3) offer(Int<3>{}, tap, whole);
+        for (; tap <= last_tap; ++tap) offer(Int<1>{}, tap, whole);
+        for (tap = first_tap; tap <= last_tap && whole.size() < outputs.size(); ++tap) {
+          const Window reached = reach(tap, tap);
+          offer(Int<1>{}, tap, {reached.first, std::min(reached.end, whole.first)});
+          offer(Int<1>{}, tap, {std::max(reached.first, whole.end), reached.end});
         }
       }
       target.store(at, contest.best, Write::overwrite);
@@ -158,7 +190,7 @@ class ForwardTask {
 template <class Real>
 void forward(const Context& context, const MaxPooling& pool, const ConstView& input,
              const View& output, const std::optional<View>& indices) {
-  const int channels = channels_per_task(input, 64);
+  const int channels = channels_per_task(input, kMostChannels);
   const Boxes boxes{kernels::size_of_volume(output), {1, channels, 1, 32, kRowValues / channels}};
   parallel_ranges(context, boxes.count(), boxes.grain(0.5 * pool.rows.kernel * pool.columns.kernel),
                   [&](std::int64_t begin, std::int64_t end) HWY_ATTR {
@@ -179,16 +211,30 @@ void scatter_band(const MaxPooling& pool, const ConstView& grad_output,
   const std::int64_t pixel_stride = indices.stride[kWidth], step = indices.stride[kChannel];
   const Window rows = starting_within(pool.rows, band.first.y - pool.rows.span(),
                                       band.first.y + band.size.y - 1, {0, pool.rows.outputs});
+  // Rows are cleared as the windows come to them, so that they are still in the cache.
+  int cleared = 0;
+  const auto clear_to = [&](int end) {
+    const std::int64_t pitch = std::int64_t{band.size.x} * channels;
+    for (; cleared < std::min(end, band.size.y); ++cleared)
+      std::fill_n(sums + cleared * pitch, pitch, Real(0));
+  };
+  Real spare[kMostChannels] = {};  // For winners outside the band.
   for (Voxel at{band.first.n, band.first.c, 0, rows.first, 0}; at.y < rows.end; ++at.y) {
+    clear_to(pool.rows.start(at.y) + pool.rows.span() + 1 - band.first.y);
     const Real* gradients = source.load(at, loaded);
     const std::int64_t* winners = indices.at(at);
-    // Winners outside the band go to a spare pixel after it, since a branch would be a guess.
-    const auto place = [=](std::int64_t winner, int c, int count) {
-      return sums + std::min(winner - origin, area) * count + c;
+    const auto place = [=, &spare](std::int64_t winner, int c, int count) {
+      const std::uint64_t pixel = winner - origin;
+      return (pixel < area ? sums + pixel * count : spare) + c;
     };
     if (channels == 1) {
       scatter_add(gradients, pixels,
                   [=](std::int64_t x) { return place(winners[x * pixel_stride], 0, 1); });
+    } else if (channels >= 8) {
+      for (int x = 0; x < pixels; ++x, gradients += channels, winners += pixel_stride) {
+        scatter_add(gradients, channels,
+                    [=](std::int64_t c) { return place(winners[c * step], c, channels); });
+      }
     } else {
       int c = 0;
       scatter_add(gradients, source.size(), [&](std::int64_t) {
@@ -198,13 +244,14 @@ void scatter_band(const MaxPooling& pool, const ConstView& grad_output,
       });
     }
   }
+  clear_to(band.size.y);
 }
 
 template <class Real>
 void backward(const Context& context, const MaxPooling& pool, const ConstView& grad_output,
               const ConstView& indices, const View& grad_input, Write write) {
   const Voxel size = kernels::size_of_volume(grad_input);
-  const int channels = channels_per_task(grad_input, 64);
+  const int channels = channels_per_task(grad_input, kMostChannels);
   // Windows that straddle two bands are read twice, so a band is several windows high.
   const std::int64_t rows = std::max<std::int64_t>(8 * std::int64_t{pool.rows.span() + 1},
                                                    (1 << 15) / (std::int64_t{size.x} * channels));
@@ -216,10 +263,12 @@ void backward(const Context& context, const MaxPooling& pool, const ConstView& g
         for (std::int64_t i = begin; i < end; ++i) {
           const Boxes::Box band = bands[i];
           const Rows<Real> target(grad_input, band.size.c, size.x);
-          const std::int64_t count = target.size() * band.size.y + band.size.c;
-          Real* const sums = scratch.reserve(count + std::int64_t{channels} * pool.columns.outputs);
-          std::fill_n(sums, count, Real(0));
-          scatter_band<Real>(pool, grad_output, indices, band, sums + count, sums);
+          const std::int64_t count = target.size() * band.size.y;
+          Real* const buffer =
+              scratch.reserve(count + std::int64_t{channels} * pool.columns.outputs);
+          const bool rows_adjoin = grad_input.strides[kernels::kHeight] == target.size();
+          Real* const sums = rows_adjoin ? target.place(band.first, buffer, write) : buffer;
+          scatter_band<Real>(pool, grad_output, indices, band, buffer + count, sums);
           for (Voxel at = band.first; at.y < band.first.y + band.size.y; ++at.y) {
             target.store(at, sums + (at.y - band.first.y) * target.size(), write);
           }

@@ -22,8 +22,11 @@ using math::Window;
 /// Rows filtered at once. Interleaved, they fill a vector even if a pixel has one channel.
 constexpr int kGroup = 4;
 constexpr int kTileRows = 64;
-/// Values along the longer of a tile's source and target rows.
-constexpr int kTileColumns = 2048;
+/// Values along the longer of a tile's source and target rows, times the rows filtered at once.
+constexpr int kTileValues = 8192;
+
+/// Pixels that fill whole vectors need no group.
+int rows_at_once(int channels) { return channels % 4 == 0 ? 1 : kGroup; }
 
 /// Filters pixels of `length` values, a multiple of Block. `from` starts at the first source.
 /// Windows of `Taps` sources are unrolled.
@@ -94,6 +97,24 @@ void deinterleave(const Real* HWY_RESTRICT from, std::int64_t count, Real* HWY_R
   }
 }
 
+/// Sets `sums` to the weighted sum of row(0) to row(taps − 1), two rows a pass.
+template <class Real, class Row>
+HWY_INLINE void blend(int taps, const Real* weights, std::int64_t length, Real* HWY_RESTRICT sums,
+                      const Row& row) {
+  if (taps == 0) std::fill_n(sums, length, Real(0));
+  for (int tap = 0; tap + 1 < taps; tap += 2) {
+    const Real* HWY_RESTRICT const a = row(tap);
+    const Real* HWY_RESTRICT const b = row(tap + 1);
+    const Real of_a = weights[tap], of_b = weights[tap + 1];
+    if (tap == 0) {
+      for (std::int64_t i = 0; i < length; ++i) sums[i] = of_a * a[i] + of_b * b[i];
+    } else {
+      for (std::int64_t i = 0; i < length; ++i) sums[i] = sums[i] + of_a * a[i] + of_b * b[i];
+    }
+  }
+  if (taps % 2 == 1) add_scaled(row(taps - 1), weights[taps - 1], length, sums, taps == 1);
+}
+
 /// One box of targets, one slice deep.
 template <class Real>
 class Tile {
@@ -112,24 +133,27 @@ class Tile {
         write_(job.write),
         scratch_(scratch) {}
 
-  /// Filters each source row, then blends the results into each target row.
+  /// Filters each source row, then blends the results into each target row. Rows are filtered as
+  /// they are needed, into a ring: it stays in the nearest cache, and reads overlap with writes.
   void grow() {
     const Window rows = height_.span(first_.y, first_.y + size_.y);
-    Real* const filtered = reserve(divide_up(rows.size(), kGroup) * kGroup);
-    for (int y = 0; y < rows.size(); y += kGroup) {
-      const int count = std::min(kGroup, rows.size() - y);
-      const Real* group[kGroup];
-      for (int g = 0; g < count; ++g) group[g] = sum_slices(rows.first + y + g, summed_row(g));
-      filter_group(group, count, filtered + y * target_.size());
-    }
-    for (int y = first_.y; y < first_.y + size_.y; ++y) {
+    const int at_once = rows_at_once(size_.c);
+    const auto ring = static_cast<int>(divide_up(height_.pitch + at_once - 1, at_once)) * at_once;
+    Real* const filtered = reserve(ring);
+    const auto slot = [&](int row) {
+      return filtered + (row - rows.first) % ring * target_.size();
+    };
+    for (int y = first_.y, next = rows.first; y < first_.y + size_.y; ++y) {
       const Window window = height_.windows[y];
-      Real* const sums = target_.place(target_at(y), loose_, write_);
-      if (window.size() == 0) std::fill_n(sums, target_.size(), Real(0));
-      for (int tap = 0; tap < window.size(); ++tap) {
-        add_scaled(filtered + (window.first + tap - rows.first) * target_.size(),
-                   height_.weights_of(y)[tap], target_.size(), sums, tap == 0);
+      for (; next < std::min(window.end, rows.end); next += at_once) {
+        const int count = std::min(at_once, rows.end - next);
+        const Real* group[kGroup];
+        for (int g = 0; g < count; ++g) group[g] = sum_slices(next + g, summed_row(g));
+        filter_group(group, count, slot(next));
       }
+      Real* const sums = target_.place(target_at(y), loose_, write_);
+      blend(window.size(), height_.weights_of(y), target_.size(), sums,
+            [&](int tap) { return slot(window.first + tap); });
       target_.store(target_at(y), sums, write_);
     }
   }
@@ -141,9 +165,14 @@ class Tile {
       const int count = std::min(kGroup, first_.y + size_.y - y);
       sum_rows(y, count);
       const Real* group[kGroup] = {summed_row(0), summed_row(1), summed_row(2), summed_row(3)};
-      filter_group(group, count, filtered);
+      if (interleaves()) filter_group(group, count, filtered);
       for (int g = 0; g < count; ++g) {
-        target_.store(target_at(y + g), filtered + g * target_.size(), write_);
+        Real* row = filtered + g * target_.size();
+        if (!interleaves()) {
+          row = target_.place(target_at(y + g), row, write_);
+          filter_group(group + g, 1, row);
+        }
+        target_.store(target_at(y + g), row, write_);
       }
     }
   }
@@ -157,6 +186,8 @@ class Tile {
     return loose_ + kGroup * (from + to);
   }
 
+  bool copies_slice() const { return slices_.size() == 1 && depth_.weights_of(first_.z)[0] == 1; }
+  bool interleaves() const { return rows_at_once(size_.c) > 1; }
   Real* summed_row(int g) const { return summed_ + g * source_.size(); }
   Voxel target_at(int y) const { return {first_.n, first_.c, first_.z, y, first_.x}; }
   const Real* load(int z, int y, Real* buffer) const {
@@ -166,9 +197,7 @@ class Tile {
 
   /// Source row y, resampled in depth.
   const Real* sum_slices(int y, Real* buffer) const {
-    if (slices_.size() == 1 && depth_.weights_of(first_.z)[0] == 1) {
-      return load(slices_.first, y, buffer);
-    }
+    if (copies_slice()) return load(slices_.first, y, buffer);
     if (slices_.size() == 0) std::fill_n(buffer, source_.size(), Real(0));
     for (int tap = 0; tap < slices_.size(); ++tap) {
       add_scaled(load(slices_.first + tap, y, loose_), depth_.weights_of(first_.z)[tap],
@@ -179,6 +208,14 @@ class Tile {
 
   /// Resamples `count` rows from y on in depth and height, loading each source row once.
   void sum_rows(int y, int count) const {
+    if (source_.is_direct() && copies_slice()) {  // Then a load costs nothing.
+      for (int g = 0; g < count; ++g) {
+        const Window window = height_.windows[y + g];
+        blend(window.size(), height_.weights_of(y + g), source_.size(), summed_row(g),
+              [&](int tap) { return load(slices_.first, window.first + tap, loose_); });
+      }
+      return;
+    }
     bool started[kGroup] = {};
     const Window rows = height_.span(y, y + count);
     for (int z = slices_.first; z < slices_.end; ++z) {
@@ -204,7 +241,7 @@ class Tile {
   void filter_group(const Real** rows, int count, Real* to) const {
     const Window targets{first_.x, first_.x + size_.x};
     const std::int64_t pitch = target_.size();
-    if (size_.c % 4 == 0) {
+    if (!interleaves()) {
       for (int g = 0; g < count; ++g) filter_row(width_, targets, size_.c, rows[g], to + g * pitch);
       return;
     }
@@ -235,7 +272,8 @@ void resample_as(const Context& context, const kernels::Resampling& job) {
   const ConstView larger =
       job.source.elements() > job.target.elements() ? job.source : ConstView(job.target);
   const int channels = channels_per_task(larger, 64);
-  const int columns = std::max(1, static_cast<int>(kTileColumns / (channels * shrink_x)));
+  const int columns =
+      std::max(1, static_cast<int>(kTileValues / (rows_at_once(channels) * channels * shrink_x)));
   const int rows = kGroup * std::max(1, static_cast<int>(kTileRows / (kGroup * shrink_y)));
   const Boxes boxes{to, {1, channels, 1, rows, columns}};
   parallel_ranges(context, boxes.count(), boxes.grain(shrink_x * shrink_y),

@@ -125,7 +125,10 @@ class Rows {
         dense_pixels_(channels == 1 || volume.strides[kernels::kChannel] == 1),
         dense_(dense_pixels_ && (pixels == 1 || volume.strides[kernels::kWidth] == channels)) {}
 
+  int channels() const { return channels_; }
   std::int64_t size() const { return std::int64_t{channels_} * pixels_; }
+
+  bool is_direct() const { return dense_ && dtype_ == dtype_of<Real>(); }
 
   /// The run from `first` on: the tensor's own memory where that will do, or else `buffer`.
   const Real* load(const kernels::Voxel& first, Real* buffer) const {
@@ -151,8 +154,6 @@ class Rows {
   }
 
  private:
-  bool is_direct() const { return dense_ && dtype_ == dtype_of<Real>(); }
-
   template <class T>
   T* address(const kernels::Voxel& voxel) const {
     return static_cast<T*>(const_cast<void*>(volume_.data)) + volume_.offset(voxel);

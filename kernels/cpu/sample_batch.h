@@ -6,16 +6,8 @@
 #include <bit>
 
 #include "common/sample.h"
+#include "cpu/loop_hints.h"
 #include "runtime/parallel.h"
-
-/// Before a loop over lanes: no two of its iterations meet, and unrolled it wouldn't vectorize.
-#ifdef __clang__
-#define MIPGRAD_ACROSS_LANES _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define MIPGRAD_ACROSS_LANES _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
-#endif
-/// Before a loop over a stencil's texels.
-#define MIPGRAD_UNROLL_FULLY _Pragma("GCC unroll 16")
 
 namespace mipgrad::cpu {
 

@@ -1,5 +1,7 @@
 #include "arrays.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace mipgrad::python {
@@ -76,6 +78,20 @@ int Call::index_of(std::string_view argument, std::string_view value,
   std::string list;
   for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
   fail(argument, "one of " + list, std::string("'").append(value).append("'"));
+}
+
+View fresh(const Context& context, const View& output) {
+  constexpr std::uintptr_t kHugePage = 2 << 20;
+  const std::uintptr_t bytes = output.elements() * size_of(output.dtype);
+  if (!context.is_cuda() && bytes >= 2 * kHugePage) {
+    const std::uintptr_t skipped = -reinterpret_cast<std::uintptr_t>(output.data) % kHugePage;
+    madvise(output.as<char>() + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+  return output;
+}
+
+std::optional<View> fresh(const Context& context, const std::optional<View>& output) {
+  return output ? std::optional(fresh(context, *output)) : std::nullopt;
 }
 
 Floats to_numpy(std::vector<float> values, std::initializer_list<std::size_t> shape) {

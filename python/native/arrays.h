@@ -58,6 +58,11 @@ class Call {
   const Context& context_;
 };
 
+/// An output, which Python has just allocated, dense. On a CPU, faulting in its small pages would
+/// take longer than the operation, so this asks for huge ones, as NumPy does for its arrays.
+View fresh(const Context& context, const View& output);
+std::optional<View> fresh(const Context& context, const std::optional<View>& output);
+
 using Floats = nb::ndarray<nb::numpy, float>;
 
 /// Hands the memory over to NumPy. Needs the GIL.

@@ -1,6 +1,5 @@
 // interpolate, grid_sample and pooling.
 #include <mipgrad/mipgrad.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 
@@ -11,22 +10,6 @@ namespace mipgrad::python {
 namespace {
 
 using Pair = std::array<int, 2>;
-
-/// An output, which Python has just allocated, dense. On a CPU, faulting in its small pages would
-/// take longer than the operation, so this asks for huge ones, as NumPy does for its arrays.
-View fresh(const Context& context, const View& output) {
-  constexpr std::uintptr_t kHugePage = 2 << 20;
-  const std::uintptr_t bytes = output.elements() * size_of(output.dtype);
-  if (!context.is_cuda() && bytes >= 2 * kHugePage) {
-    const std::uintptr_t skipped = -reinterpret_cast<std::uintptr_t>(output.data) % kHugePage;
-    madvise(output.as<char>() + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
-  return output;
-}
-
-std::optional<View> fresh(const Context& context, const std::optional<View>& output) {
-  return output ? std::optional(fresh(context, *output)) : std::nullopt;
-}
 
 /// A linear operation and its adjoint take the same arguments.
 enum class Direction : std::uint8_t { forward, backward };

@@ -111,7 +111,7 @@ void sample_forward(const Context& context, const Arrays& inputs, const Arrays& 
   const LevelList levels(context, given.levels, build_levels);
   levels.build(context);
   sample_derivative(context, levels.views(), given.points, given.directions,
-                    call.view("output", outputs.at(0)), options);
+                    fresh(context, call.view("output", outputs.at(0))), options);
 }
 
 /// The inputs are the forward's and then the output's gradient.
@@ -126,9 +126,9 @@ void sample_gradients(const Context& context, const Arrays& inputs, const Arrays
   const SampleInputs given(call, std::span(inputs).first(inputs.size() - 1), order);
   const Arrays targets = spread(outputs, wanted);
   SampleGradients gradients{{},
-                            call.optional_view("uv", targets.at(0)),
-                            call.optional_view("jacobian", targets.at(1)),
-                            call.optional_view("lod_bias", targets.at(2))};
+                            fresh(context, call.optional_view("uv", targets.at(0))),
+                            fresh(context, call.optional_view("jacobian", targets.at(1))),
+                            fresh(context, call.optional_view("lod_bias", targets.at(2)))};
 
   // Building the levels again costs less than keeping them. Only these gradients read texels.
   const LevelList levels(context, given.levels, build_levels);
@@ -140,7 +140,7 @@ void sample_gradients(const Context& context, const Arrays& inputs, const Arrays
   if (std::find(wanted.begin() + kCoordinates, wanted.end(), true) != wanted.end()) {
     for (const View& level : given.levels) {
       const auto& target = targets.at(kCoordinates + grad_given.size());
-      grad_given.push_back(target ? call.view("texture", target)
+      grad_given.push_back(target ? fresh(context, call.view("texture", target))
                                   : unwanted.emplace_back(context, level.dtype, level.shape));
     }
   }
