@@ -2,8 +2,16 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(mipgrad_cli fit_command.cpp main.cpp progress_bar.cpp render_command.cpp report.cpp)
+# A library, because `python -m mipgrad` is the same program.
+add_library(mipgrad_program STATIC
+  checkpoints.cpp fit_command.cpp program.cpp progress_bar.cpp render_command.cpp report.cpp)
+mipgrad_set_flags(mipgrad_program)
+target_compile_definitions(mipgrad_program PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
+target_include_directories(mipgrad_program INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(mipgrad_program
+  PUBLIC mipgrad::fit PRIVATE CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+
+add_executable(mipgrad_cli main.cpp)
 set_target_properties(mipgrad_cli PROPERTIES OUTPUT_NAME mipgrad)
 mipgrad_set_flags(mipgrad_cli)
-target_compile_definitions(mipgrad_cli PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(mipgrad_cli PRIVATE mipgrad::fit CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(mipgrad_cli PRIVATE mipgrad_program)

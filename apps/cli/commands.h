@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <string>
 
+#include "program.h"
+
 namespace mipgrad::cli {
 
 struct DeviceChoice {
@@ -13,7 +15,12 @@ struct DeviceChoice {
   int threads = 0;
 };
 
-Context open_device(const DeviceChoice& choice);
+/// Ranks on one machine share its cores and take turns at its GPUs.
+int threads_for(const DeviceChoice& choice, const Launch& launch);
+Context open_device(const DeviceChoice& choice, const Launch& launch = {});
+
+/// One line on standard error.
+void complain(std::string message);
 
 struct FitArguments {
   std::filesystem::path capture, mesh, output, report;
@@ -21,9 +28,13 @@ struct FitArguments {
   fit::FitOptions options;
   scene::SampleType texture_type = scene::SampleType::srgb8;
   DeviceChoice device;
+  bool deterministic = false;
+  std::filesystem::path checkpoint;
+  double checkpoint_seconds = 120;
+  bool resume = false;
 };
 
-void run_fit(const FitArguments& arguments);
+void run_fit(const FitArguments& arguments, const Launch& launch);
 
 struct RenderArguments {
   std::filesystem::path model, capture, output;

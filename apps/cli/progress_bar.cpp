@@ -16,9 +16,11 @@ std::string duration_text(double seconds) {
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string label)
-    : label_(std::move(label)), on_terminal_(isatty(STDOUT_FILENO) != 0) {
-  update(0);
+ProgressBar::ProgressBar(std::string label, double done_before)
+    : label_(std::move(label)),
+      done_before_(done_before),
+      on_terminal_(isatty(STDOUT_FILENO) != 0) {
+  update(done_before);
 }
 
 ProgressBar::~ProgressBar() {
@@ -32,9 +34,10 @@ void ProgressBar::update(double share) {
   if (!on_terminal_ && quarters == quarters_logged_) return;
   quarters_logged_ = quarters;
   const double spent = watch_.seconds();
-  const std::string time = share >= 1  ? fmt::format("{:.1f} s", spent)
-                           : share > 0 ? duration_text(spent * (1 - share) / share) + " left"
-                                       : "";
+  const std::string time =
+      share >= 1             ? fmt::format("{:.1f} s", spent)
+      : share > done_before_ ? duration_text(spent * (1 - share) / (share - done_before_)) + " left"
+                             : "";
   const std::string line = fmt::format("{} [{}{}] {:3.0f}%  {}", label_, std::string(filled, '#'),
                                        std::string(kWidth - filled, '.'), 100 * share, time);
   if (on_terminal_) {

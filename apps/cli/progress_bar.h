@@ -17,7 +17,8 @@ class Stopwatch {
 /// One line on standard output, redrawn in place on a terminal. A log gets a line every quarter.
 class ProgressBar {
  public:
-  explicit ProgressBar(std::string label);
+  /// `done_before` is the share that an earlier run did.
+  explicit ProgressBar(std::string label, double done_before = 0);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
@@ -27,6 +28,7 @@ class ProgressBar {
 
  private:
   std::string label_;
+  double done_before_;
   Stopwatch watch_;
   bool on_terminal_;
   int quarters_logged_ = 0;

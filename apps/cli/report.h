@@ -2,6 +2,7 @@
 
 #include <mipgrad/fit/optimizer.h>
 
+#include <nlohmann/json.hpp>
 #include <string>
 
 namespace mipgrad::cli {
@@ -12,7 +13,11 @@ struct Timings {
 };
 
 /// The JSON of --report. docs/fitting.md describes it.
-std::string make_report(const Context& context, const fit::Optimizer& optimizer,
-                        const std::optional<fit::Score>& score, const Timings& timings);
+using Report = nlohmann::ordered_json;
+
+Report describe_fit(const Context& context, const fit::Optimizer& optimizer);
+/// `timings` may be null.
+std::string finish_report(Report report, const std::optional<fit::Score>& score,
+                          const Timings* timings);
 
 }  // namespace mipgrad::cli

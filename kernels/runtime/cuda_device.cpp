@@ -116,6 +116,18 @@ std::shared_ptr<void> allocate(const Context& context, std::size_t bytes) {
           }};
 }
 
+std::size_t free_bytes(const Context& context) {
+  const DeviceGuard guard(context.device_index());
+  const auto pool = static_cast<cudaMemPool_t>(context.resources());
+  std::size_t free = 0, total = 0;
+  std::uint64_t reserved = 0, used = 0;
+  constexpr const char* kAction = "asking for the free memory";
+  check(cudaMemGetInfo(&free, &total), kAction);
+  check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &reserved), kAction);
+  check(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used), kAction);
+  return free + reserved - used;
+}
+
 void copy_bytes(const Context& context, void* target, const void* source, std::size_t bytes) {
   const DeviceGuard guard(context.device_index());
   check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, stream_of(context)), "copying");

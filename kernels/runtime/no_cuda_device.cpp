@@ -14,6 +14,7 @@ int device_count() { return 0; }
 std::shared_ptr<void> create_pool(int) { refuse(); }
 std::string device_name(int) { refuse(); }
 std::shared_ptr<void> allocate(const Context&, std::size_t) { refuse(); }
+std::size_t free_bytes(const Context&) { refuse(); }
 void copy_bytes(const Context&, void*, const void*, std::size_t) { refuse(); }
 void clear_bytes(const Context&, void*, std::size_t) { refuse(); }
 void synchronize(const Context&) { refuse(); }

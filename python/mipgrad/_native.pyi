@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -104,8 +105,21 @@ class PhotoState:
 class Capture:
     @property
     def photos(self) -> list[Photo]: ...
+    @property
+    def skipped(self) -> list[bytes]: ...
 
 class PhotoModel: ...
+
+class FitOptions:
+    size: int
+    unwrap: bool
+    photo_model: PhotoModel
+    pages: int
+    udim: bool
+    memory: int
+    gpu_memory: int
+    scratch: _Path
+    resume: _Path
 
 class Rasterizer:
     def __init__(self, context: Context, mesh: Mesh, /) -> None: ...
@@ -119,9 +133,8 @@ class Optimizer:
         context: Context,
         mesh: Mesh,
         capture: Capture,
-        size: int,
-        unwrap: bool,
-        model: PhotoModel,
+        options: FitOptions,
+        deterministic: bool,
         /,
     ) -> None: ...
     def step(self) -> float: ...
@@ -132,12 +145,27 @@ class Optimizer:
     def photo_state(self, photo: int, /) -> PhotoState: ...
     def held_out_score(self) -> Score | None: ...
     def save(self, host: Context, path: _Path, /) -> None: ...
+    def save_checkpoint(self, path: _Path, /) -> None: ...
 
+def run_program(
+    words: list[bytes],
+    rank: int = 0,
+    size: int = 1,
+    rank_on_machine: int = 0,
+    ranks_on_machine: int = 1,
+    sum: Callable[[Any], None] | None = None,
+) -> int: ...
 def load_mesh(path: _Path) -> Mesh:
     """Reads OBJ, PLY, glTF or GLB."""
 
 def load_capture(
-    context: Context, path: _Path, mesh: _Path | None, holdout: _Path | None, masks: _Path | None, /
+    context: Context,
+    path: _Path,
+    mesh: _Path | None,
+    holdout: _Path | None,
+    masks: _Path | None,
+    skip_bad_photos: bool,
+    /,
 ) -> tuple[Capture, Mesh | None]: ...
 def load_photo(
     context: Context, photo: Photo, /

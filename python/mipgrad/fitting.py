@@ -6,9 +6,11 @@ Images are float32 in linear light, with a batch axis of 1, as sample() takes th
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterable
-from os import PathLike
+from numbers import Real
+from os import PathLike, fsdecode
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -49,6 +51,8 @@ class Capture:
         self._loaded = loaded
         self.photos: tuple[Photo, ...] = tuple(loaded.photos)
         self.mesh = mesh
+        self.skipped: tuple[str, ...] = tuple(map(fsdecode, loaded.skipped))
+        """One line for each photo that `skip_bad_photos` left out."""
 
 
 def load_capture(
@@ -57,6 +61,7 @@ def load_capture(
     *,
     holdout: _Path | None = None,
     masks: _Path | None = None,
+    skip_bad_photos: bool = False,
 ) -> Capture:
     """Reads a COLMAP folder, or a transforms*.json or its folder. Photos stay on disk.
 
@@ -65,8 +70,10 @@ def load_capture(
         mesh: By default the capture's mesh.obj, mesh.ply or mesh.glb, if it has one.
         holdout: A file that names the photos to hold out. By default the capture's holdout.txt.
         masks: A folder of masks, where zero means ignore.
+        skip_bad_photos: Leaves out photos that are missing, damaged or of the wrong size.
     """
-    return Capture(*_native.load_capture(cpu_context(0), path, mesh, holdout, masks))
+    host, skip = cpu_context(0), bool(skip_bad_photos)
+    return Capture(*_native.load_capture(host, path, mesh, holdout, masks, skip))
 
 
 def load_photo(photo: Photo, device: torch.device | str | None = None) -> tuple[Any, Any]:
@@ -129,6 +136,13 @@ class Optimizer:
         threads: The most CPU threads. By default, one for each core.
         without: Parts of the photo model to switch off: "gain", "gain_field", "pose", "warp",
             "blur", "coarse_to_fine", "rejection", "confidence", "masks".
+        pages: How many textures new UVs are spread over.
+        udim: Lays those out as UDIM tiles.
+        memory: The most GiB that the whole process may hold. By default it suits the machine.
+        gpu_memory: The most GiB of the GPU's. By default, what is free.
+        scratch: A folder for what doesn't fit in memory. Without one, that is worked out anew.
+        resume: A checkpoint of the same capture and options, to go on from.
+        deterministic: Gives the same bits on every run on a GPU too.
     """
 
     def __init__(
@@ -140,25 +154,34 @@ class Optimizer:
         device: torch.device | str = "auto",
         threads: int | None = None,
         without: Iterable[str] = (),
+        pages: int = 1,
+        udim: bool = False,
+        memory: float | None = None,
+        gpu_memory: float | None = None,
+        scratch: _Path | None = None,
+        resume: _Path | None = None,
+        deterministic: bool = False,
     ) -> None:
         check = Check("Optimizer")
         if not isinstance(capture, Capture):
             check.wrong_type("capture", "the result of load_capture()", capture)
         if capture.mesh is None:
             check.fail("capture", "a mesh: give load_capture() one", "none")
-        model = _native.PhotoModel()
+        options = _native.FitOptions()
         for part in [without] if isinstance(without, str) else without:
             if part not in _PHOTO_MODEL_PARTS:
                 check.fail("without", "some of " + ", ".join(_PHOTO_MODEL_PARTS), repr(part))
-            setattr(model, part, False)
+            setattr(options.photo_model, part, False)
+        options.size = 0 if size is None else check.whole("size", size, 1)
+        options.unwrap, options.udim = bool(unwrap), bool(udim)
+        options.pages = check.whole("pages", pages, 1)
+        options.memory = _bytes_of(check, "memory", memory)
+        options.gpu_memory = _bytes_of(check, "gpu_memory", gpu_memory)
+        options.scratch, options.resume = scratch or "", resume or ""
         self._host = cpu_context(0 if threads is None else check.whole("threads", threads, 1))
+        context = _fit_context(check, str(device), self._host)
         self._optimizer = _native.Optimizer(
-            _fit_context(check, str(device), self._host),
-            capture.mesh,
-            capture._loaded,
-            0 if size is None else check.whole("size", size, 1),
-            bool(unwrap),
-            model,
+            context, capture.mesh, capture._loaded, options, bool(deterministic)
         )
         self._photo_count = len(capture.photos)
         self._lock = threading.Lock()
@@ -204,6 +227,11 @@ class Optimizer:
         with self._lock:
             self._optimizer.save(self._host, path)
 
+    def save_checkpoint(self, path: _Path) -> None:
+        """Writes all that `resume` needs to go on from here."""
+        with self._lock:
+            self._optimizer.save_checkpoint(path)
+
 
 def fit(capture: Capture | _Path, **options: Any) -> Optimizer:
     """Runs a whole fit. The options are Optimizer's."""
@@ -212,6 +240,14 @@ def fit(capture: Capture | _Path, **options: Any) -> Optimizer:
     while not optimizer.done:
         optimizer.step()
     return optimizer
+
+
+def _bytes_of(check: Check, name: str, gib: float | None) -> int:
+    if gib is None:
+        return 0
+    if not isinstance(gib, Real) or not 0 < gib < 1e9:
+        check.fail(name, "a number of GiB above 0", repr(gib))
+    return math.ceil(gib * 2**30)
 
 
 def _fit_context(check: Check, device: str, host: Context) -> Context:

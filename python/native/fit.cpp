@@ -8,6 +8,7 @@
 namespace mipgrad::python {
 namespace {
 
+using fit::FitOptions;
 using fit::Optimizer;
 using fit::PhotoModel;
 using fit::PhotoState;
@@ -63,14 +64,26 @@ void bind_optimizer(nb::module_& module) {
       .def_rw("rejection", &PhotoModel::rejection)
       .def_rw("confidence", &PhotoModel::confidence)
       .def_rw("masks", &PhotoModel::masks);
+  nb::class_<FitOptions>(module, "FitOptions")
+      .def(nb::init<>())
+      .def_rw("size", &FitOptions::size)
+      .def_rw("unwrap", &FitOptions::unwrap)
+      .def_rw("photo_model", &FitOptions::photo_model)
+      .def_rw("pages", &FitOptions::pages)
+      .def_rw("udim", &FitOptions::udim)
+      .def_rw("memory", &FitOptions::memory)
+      .def_rw("gpu_memory", &FitOptions::gpu_memory)
+      .def_rw("scratch", &FitOptions::scratch)
+      .def_rw("resume", &FitOptions::resume);
   nb::class_<Optimizer>(module, "Optimizer")
       .def(
           "__init__",
           [](Optimizer* self, const Context& context, const scene::Mesh& mesh,
-             const scene::Capture& capture, int size, bool unwrap, const PhotoModel& model) {
-            new (self) Optimizer(context, mesh, capture, {size, unwrap, model});
+             const scene::Capture& capture, const FitOptions& options, bool deterministic) {
+            new (self) Optimizer(context.with_deterministic(deterministic), mesh, capture, options);
           },
           WithoutGil())
+      .def("save_checkpoint", &Optimizer::save_checkpoint, WithoutGil())
       .def("step", &Optimizer::step, WithoutGil())
       .def("steps_done", &Optimizer::steps_done)
       .def("steps_planned", &Optimizer::steps_planned)

@@ -45,5 +45,6 @@ NB_MODULE(_native, module) {
 #ifdef MIPGRAD_WITH_FIT
   mipgrad::python::bind_scene(module);
   mipgrad::python::bind_fit(module);
+  mipgrad::python::bind_program(module);
 #endif
 }

@@ -11,5 +11,6 @@ void bind_operators(nanobind::module_& module);
 
 void bind_scene(nanobind::module_& module);
 void bind_fit(nanobind::module_& module);
+void bind_program(nanobind::module_& module);
 
 }  // namespace mipgrad::python

@@ -71,8 +71,10 @@ void bind_camera(nb::module_& module) {
 std::pair<Capture, std::optional<Mesh>> load_capture(const Context& context, const Path& path,
                                                      const std::optional<Path>& mesh_path,
                                                      const std::optional<Path>& holdout,
-                                                     const std::optional<Path>& masks) {
-  Capture capture = scene::load_capture(context, path, {holdout.value_or(""), masks.value_or("")});
+                                                     const std::optional<Path>& masks,
+                                                     bool skip_bad_photos) {
+  Capture capture = scene::load_capture(
+      context, path, {holdout.value_or(""), masks.value_or(""), false, skip_bad_photos});
   if (!mesh_path && capture.mesh.empty()) return {std::move(capture), std::nullopt};
   Mesh mesh = scene::load_mesh(mesh_path.value_or(capture.mesh));
   scene::choose_frame(context, capture, mesh);
@@ -103,7 +105,14 @@ void bind_capture(nb::module_& module) {
       .def_ro("path", &Photo::path)
       .def_ro("held_out", &Photo::held_out)
       .def_prop_ro("camera", &fit::camera_of);
-  nb::class_<Capture>(module, "Capture").def_ro("photos", &Capture::photos);
+  nb::class_<Capture>(module, "Capture")
+      .def_ro("photos", &Capture::photos)
+      .def_prop_ro("skipped", [](const Capture& capture) {
+        nb::list reasons;
+        for (const scene::SkippedPhoto& photo : capture.skipped)
+          reasons.append(nb::bytes(photo.reason.c_str()));
+        return reasons;
+      });
   module.def("load_capture", load_capture, WithoutGil());
   module.def("load_photo", load_photo);
 }

@@ -1,7 +1,14 @@
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+find_package(ZLIB REQUIRED)
+
 mipgrad_add_library(fit
-  consensus.cpp pose_system.cpp fit_state.cpp optimizer.cpp outliers.cpp photo_fit.cpp photo_target.cpp prepare_atlas.cpp renderer.cpp score.cpp)
+  cache.cpp checkpoint.cpp checkpoint_file.cpp consensus.cpp exchange.cpp fit_state.cpp machine.cpp
+  memory_plan.cpp optimizer.cpp outliers.cpp photo_fit.cpp photo_target.cpp pose_system.cpp
+  prepare_atlas.cpp renderer.cpp schedule.cpp score.cpp scratch_file.cpp strips.cpp views.cpp)
 mipgrad_portable_sources(mipgrad_fit
-  comparison.cpp confidence.cpp pixel_samples.cpp ray_grid.cpp texture_solver.cpp tracer.cpp
-  visibility.cpp)
+  collector.cpp comparison.cpp confidence.cpp pixel_samples.cpp ray_grid.cpp survey.cpp
+  texture_solver.cpp tracer.cpp visibility.cpp)
 target_link_libraries(mipgrad_fit
-  PUBLIC mipgrad::mipgrad mipgrad::scene PRIVATE mipgrad::atlas mipgrad::runtime)
+  PUBLIC mipgrad::mipgrad mipgrad::scene
+  PRIVATE mipgrad::atlas mipgrad::runtime fmt::fmt hwy::hwy ZLIB::ZLIB)

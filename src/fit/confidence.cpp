@@ -51,7 +51,7 @@ struct WidenAcross {
 
 struct RatePixels {
   TracedImage image;
-  const TargetPixel* target;
+  Target target;
   const std::uint8_t *edges, *near_edges;  // Null leaves out all but masks.
   bool masks;
   std::uint8_t* triangle_seen;
@@ -69,8 +69,8 @@ struct RatePixels {
     return true;
   }
 
-  MIPGRAD_INLINE float confidence(int i, float facing) const {
-    const PixelGrid grid = image.grid();
+  MIPGRAD_INLINE float confidence(int i, float facing, bool clipped) const {
+    const PixelGrid grid = image.strip.patches.grid;
     const int code = widened(near_edges + i, grid.pitch());
     // A pixel on an edge holds some of the other side's colour, which must not get in at all.
     if ((code & 1) && !is_on_thin_part(i)) return 0;
@@ -82,19 +82,23 @@ struct RatePixels {
                                       : 1;
     const float grazing = math::clamp(facing * 2, 0.1f, 1.0f);
     // Fading out towards the frame leaves no step where one photo's view ends.
-    const int x = i % grid.pitch(), y = i / grid.pitch();
+    const int x = i % grid.pitch(), y = image.strip.traced_top() + i / grid.pitch();
     const int inset =
         math::min(math::min(x, grid.width - 1 - x), math::min(y, grid.height - 1 - y));
     // On the frame itself, an edge could lie just outside.
     const float framed = math::min(inset * per_frame_width, 1.0f);
-    return behind * in_front * grazing * framed * (target[i].clipped ? 0.75f : 1);
+    return behind * in_front * grazing * framed * (clipped ? 0.75f : 1);
   }
 
-  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+  MIPGRAD_INLINE void operator()(std::int64_t item) const {
+    const std::int64_t i = image.offset_of(0, image.strip.top()) + item;
     TracedPixel& pixel = image.pixels[i];
     if (pixel.weight == 0) return;
-    const bool usable = pixel.facing > 0 && (target[i].valid || !masks);
-    pixel.weight = !usable ? 0 : edges ? confidence(static_cast<int>(i), pixel.facing) : 1;
+    const int flags = target[image.strip.top() * image.grid().pitch() + item].flags;
+    const bool usable = pixel.facing > 0 && ((flags & kValid) || !masks);
+    pixel.weight = !usable ? 0
+                   : edges ? confidence(static_cast<int>(i), pixel.facing, flags & kClippedChannels)
+                           : 1;
     if (pixel.weight == 0) return;
     for (int k = 0; k < 4; ++k) set_flag(&triangle_seen[image.quarters[4 * i + k]]);
   }
@@ -102,7 +106,7 @@ struct RatePixels {
 
 }  // namespace
 
-void Confidence::rate(const Context& context, const TracedImage& image, const TargetPixel* target,
+void Confidence::rate(const Context& context, const TracedImage& image, const Target& target,
                       const scene::Lens& lens, const PhotoModel& model,
                       std::uint8_t* triangle_seen) {
   const PixelGrid grid = image.grid();
@@ -115,9 +119,9 @@ void Confidence::rate(const Context& context, const TracedImage& image, const Ta
     for_each(context, pixels, FindEdges{image, threshold, edges});
     for_each(context, pixels, WidenAcross{edges, near_edges});
   }
-  const float per_frame_width = 1 / (kFrameShare * std::min(grid.width, grid.height));
+  const float per_frame_width = 1 / (kFrameShare * std::min(lens.width, lens.height));
   for_each(
-      context, pixels,
+      context, image.strip.pixels(),
       RatePixels{image, target, edges, near_edges, model.masks, triangle_seen, per_frame_width});
 }
 

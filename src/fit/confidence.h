@@ -10,8 +10,8 @@ namespace mipgrad::fit {
 
 class Confidence {
  public:
-  /// Sets the weight of each pixel, and sets `triangle_seen` for the triangles that have some.
-  void rate(const Context& context, const TracedImage& image, const TargetPixel* target,
+  /// Weighs each pixel of the strip, and sets `triangle_seen` for the triangles that have weight.
+  void rate(const Context& context, const TracedImage& image, const Target& target,
             const scene::Lens& lens, const PhotoModel& model, std::uint8_t* triangle_seen);
 
  private:

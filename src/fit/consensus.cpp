@@ -10,23 +10,25 @@ namespace {
 
 /// Few enough that what the photos hardly determine stays where it is.
 constexpr int kSweeps = 30;
-constexpr double kTilesAcrossCell = 3;
+constexpr double kPatchesAcrossCell = 3;
 constexpr float kTiny = 1e-20f;
 
 double cell_size(std::span<const Measurement> photos) {
-  std::vector<double> tile_sizes;
+  std::vector<double> patch_sizes;
   for (const Measurement& photo : photos) {
-    for (std::size_t t = 0; t < photo.tiles.size(); t += 16) {
-      tile_sizes.push_back(kTile / (photo.camera.lens.focal.x * photo.tiles[t].closeness));
+    for (std::size_t t = 0; t < photo.places.size(); t += 16) {
+      patch_sizes.push_back(photo.patches.pixels_across() /
+                            (photo.camera.lens.focal.x * photo.places[t].closeness));
     }
   }
-  const auto middle = tile_sizes.begin() + std::ssize(tile_sizes) / 2;
-  std::ranges::nth_element(tile_sizes, middle);
-  return kTilesAcrossCell * *middle;
+  const auto middle = patch_sizes.begin() + std::ssize(patch_sizes) / 2;
+  std::ranges::nth_element(patch_sizes, middle);
+  return kPatchesAcrossCell * *middle;
 }
 
-std::uint64_t cell_key(const Measurement& photo, std::size_t tile, double size) {
-  const glm::dvec3 seen = glm::normalize(photo.ray(tile).direction) / photo.tiles[tile].closeness;
+std::uint64_t cell_key(const Measurement& photo, std::size_t patch, double size) {
+  const glm::dvec3 seen =
+      glm::normalize(photo.places[patch].ray.direction) / photo.places[patch].closeness;
   const glm::dvec3 place = (seen - photo.camera.translation) * photo.camera.rotation / size;
   std::uint64_t key = 0;
   for (int axis = 0; axis < 3; ++axis) key = key << 21 | (std::llround(place[axis]) & 0x1FFFFF);
@@ -57,11 +59,11 @@ Consensus::Consensus(Context context, std::span<Measurement> photos)
   std::vector<std::vector<std::uint64_t>> keys(photos.size());
   for_each_photo([&](std::size_t i) {
     std::unordered_map<std::uint64_t, int> numbers;
-    for (std::size_t t = 0; t < photos[i].tiles.size(); ++t) {
+    for (std::size_t t = 0; t < photos[i].places.size(); ++t) {
       const auto [entry, is_new] =
           numbers.try_emplace(cell_key(photos[i], t, size), numbers.size());
       if (is_new) keys[i].push_back(entry->first);
-      links_[i].of_tile.push_back(entry->second);
+      links_[i].of_patch.push_back(entry->second);
     }
   });
   std::unordered_map<std::uint64_t, int> numbers;
@@ -73,20 +75,20 @@ Consensus::Consensus(Context context, std::span<Measurement> photos)
 }
 
 std::vector<std::vector<float>> Consensus::usual_errors() const {
-  // Each photo votes with its worst tile, so that one sharp edge in a plain cell is no outlier.
+  // Each photo votes with its worst patch, so that one sharp edge in a plain cell is no outlier.
   std::vector<std::vector<float>> votes(cells_), result(photos_.size());
   for (std::size_t i = 0; i < photos_.size(); ++i) {
     std::vector<float> worst(links_[i].cell.size());
-    for (std::size_t t = 0; t < photos_[i].tiles.size(); ++t) {
-      float& error = worst[links_[i].of_tile[t]];
-      error = std::max(error, photos_[i].errors[t].squared / photos_[i].errors[t].confidence);
+    for (std::size_t t = 0; t < photos_[i].places.size(); ++t) {
+      float& error = worst[links_[i].of_patch[t]];
+      error = std::max(error, photos_[i].errors[t].of_worse_tiles());
     }
     for (std::size_t link = 0; link < worst.size(); ++link)
       votes[links_[i].cell[link]].push_back(worst[link]);
   }
   for (std::vector<float>& cell : votes) std::ranges::sort(cell);
   for_each_photo([&](std::size_t i) {
-    for (const int link : links_[i].of_tile) {
+    for (const int link : links_[i].of_patch) {
       const std::vector<float>& cell = votes[links_[i].cell[link]];
       result[i].push_back(cell[cell.size() / 2]);
     }
@@ -101,9 +103,9 @@ void Consensus::anticipate_brightness() {
   std::vector<std::vector<Sums>> links(photos_.size());
   for_each_photo([&](std::size_t i) {
     links[i].resize(links_[i].cell.size());
-    for (std::size_t t = 0; t < photos_[i].tiles.size(); ++t) {
-      links[i][links_[i].of_tile[t]].weight += photos_[i].errors[t].brightness;
-      links[i][links_[i].of_tile[t]].excess += photos_[i].errors[t].excess;
+    for (std::size_t t = 0; t < photos_[i].places.size(); ++t) {
+      links[i][links_[i].of_patch[t]].weight += photos_[i].errors[t].brightness;
+      links[i][links_[i].of_patch[t]].excess += photos_[i].errors[t].excess;
     }
   });
   std::vector<glm::vec3> factors(cells_, glm::vec3(0));
@@ -125,9 +127,9 @@ void Consensus::anticipate_brightness() {
     for (std::size_t c = 0; c < cells_; ++c) factors[c] = cells[c].excess / cells[c].weight;
   }
   for_each_photo([&](std::size_t i) {
-    for (std::size_t t = 0; t < photos_[i].tiles.size(); ++t) {
-      TileErrors& tile = photos_[i].errors[t];
-      tile.excess -= tile.brightness * factors[links_[i].cell[links_[i].of_tile[t]]];
+    for (std::size_t t = 0; t < photos_[i].places.size(); ++t) {
+      Errors& patch = photos_[i].errors[t];
+      patch.excess -= patch.brightness * factors[links_[i].cell[links_[i].of_patch[t]]];
     }
   });
 }
@@ -136,17 +138,17 @@ void Consensus::anticipate_slides(std::span<const PoseSystem> poses) {
   std::vector<glm::vec3> normals(cells_, glm::vec3(0));
   for (std::size_t i = 0; i < photos_.size(); ++i) {
     const glm::mat3 rotation = photos_[i].camera.rotation;
-    for (std::size_t t = 0; t < photos_[i].tiles.size(); ++t) {
-      normals[links_[i].cell[links_[i].of_tile[t]]] += photos_[i].tiles[t].normal * rotation;
+    for (std::size_t t = 0; t < photos_[i].places.size(); ++t) {
+      normals[links_[i].cell[links_[i].of_patch[t]]] += photos_[i].places[t].normal * rotation;
     }
   }
   std::vector<glm::mat2x3> tangents(cells_);
   std::ranges::transform(normals, tangents.begin(), tangents_of);
-  // A slide of the surface moves a tile's pixels as a shift of the camera does.
+  // A slide of the surface moves a patch's pixels as a shift of the camera does.
   const auto slide_flow = [&](std::size_t i, std::size_t t) {
     const PoseFlow& flow = poses[i].flows()[t];
     const glm::mat2x3 in_camera =
-        glm::mat3(photos_[i].camera.rotation) * tangents[links_[i].cell[links_[i].of_tile[t]]];
+        glm::mat3(photos_[i].camera.rotation) * tangents[links_[i].cell[links_[i].of_patch[t]]];
     return glm::mat3x2(flow[3], flow[4], flow[5]) * in_camera;
   };
 
@@ -158,10 +160,10 @@ void Consensus::anticipate_slides(std::span<const PoseSystem> poses) {
   std::vector<std::vector<Sums>> links(photos_.size());
   for_each_photo([&](std::size_t i) {
     links[i].resize(links_[i].cell.size());
-    for (std::size_t t = 0; t < photos_[i].tiles.size(); ++t) {
-      const TileMotion& motion = photos_[i].motions[t];
+    for (std::size_t t = 0; t < photos_[i].places.size(); ++t) {
+      const Motion& motion = photos_[i].motions[t];
       const glm::mat2 flow = slide_flow(i, t), pulled = glm::transpose(flow) * motion.curvature;
-      Sums& link = links[i][links_[i].of_tile[t]];
+      Sums& link = links[i][links_[i].of_patch[t]];
       link.curvature += pulled * flow;
       link.downhill += motion.downhill * flow;
       for (int k = 0; k < 6; ++k) link.coupling[k] += pulled * poses[i].flows()[t][k];
@@ -194,10 +196,10 @@ void Consensus::anticipate_slides(std::span<const PoseSystem> poses) {
     for (std::size_t c = 0; c < cells_; ++c) slides[c] = compliances[c] * glm::dvec2(pulls[c]);
   }
   for_each_photo([&](std::size_t i) {
-    for (std::size_t t = 0; t < photos_[i].tiles.size(); ++t) {
-      TileMotion& motion = photos_[i].motions[t];
+    for (std::size_t t = 0; t < photos_[i].places.size(); ++t) {
+      Motion& motion = photos_[i].motions[t];
       motion.downhill -=
-          motion.curvature * (slide_flow(i, t) * slides[links_[i].cell[links_[i].of_tile[t]]]);
+          motion.curvature * (slide_flow(i, t) * slides[links_[i].cell[links_[i].of_patch[t]]]);
     }
   });
 }

@@ -4,7 +4,10 @@
 
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
+
+#include "runtime/large_vector.h"
 
 namespace mipgrad::fit {
 
@@ -41,7 +44,8 @@ class DeviceArray {
   }
 
   std::vector<T> download(const Context& context) const {
-    std::vector<T> items(size_);
+    std::vector<T> items;
+    assign_large(context, items, size_);
     context.download(items.data(), data(), size_ * sizeof(T));
     return items;
   }
@@ -55,6 +59,13 @@ class DeviceArray {
   std::shared_ptr<void> memory_;
   std::int64_t size_ = 0, capacity_ = 0;
 };
+
+template <class T>
+void append_from_device(const Context& context, std::vector<T>& items, const void* device,
+                        std::int64_t count) {
+  items.resize(items.size() + count);
+  context.download(items.data() + items.size() - count, device, count * sizeof(T));
+}
 
 /// Structs of floats on the host, as the operators take them.
 template <class Value>

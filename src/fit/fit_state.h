@@ -1,80 +1,71 @@
 // All that a fit holds, and the kinds of step that change it.
+//
+// Each pass over the photos changes nothing until it is complete. So if one throws, as when it is
+// interrupted or loses a rank, the state is still fit to save or to go on from.
 #pragma once
 
-#include "confidence.h"
-#include "photo_fit.h"
+#include "comparison.h"
+#include "exchange.h"
+#include "schedule.h"
 #include "texture_solver.h"
-#include "tracer.h"
+#include "views.h"
 
 namespace mipgrad::fit {
-
-struct FittedPhoto {
-  explicit FittedPhoto(const scene::Photo& photo) : fit(photo), enabled(!photo.held_out) {}
-
-  PhotoFit fit;
-  bool enabled;
-  DeviceArray<TargetPixel> target;
-  PixelSamples samples;
-  bool samples_are_stale = true;
-  DeviceArray<float> weights;     ///< Of the texture's present linear problem.
-  DeviceArray<TileDoubt> doubts;  ///< Empty until photos have been compared.
-  TileErrors totals{};
-};
-
-/// Which of a photo's parameters one step moves.
-struct Alignment {
-  int pool = 1;
-  bool field = false, warp = false, blur = false;
-};
 
 /// How smooth the texture is asked to be.
 enum class Prior : std::uint8_t { none, weak, by_noise };
 
 class FitState {
  public:
+  /// The mesh has the UVs that `atlas` describes.
   FitState(const Context& context, scene::Mesh mesh, scene::Capture capture,
-           const FitOptions& options);
+           const FitOptions& options, const AtlasSummary& atlas, const MemoryPlan& plan);
 
-  /// The weighted mean of the photos. It needs no texture to start from.
-  void average();
-  /// Moves each photo's parameters towards the texture, and then the texture towards the photos.
-  /// Returns whether the photos had already settled.
-  bool align(const Alignment& parts);
-  /// Weighs the pixels anew, and starts a linear problem for refine().
-  void linearize(Prior prior);
-  /// Returns whether it has converged.
-  bool refine();
-
+  void step();
+  /// From the first alignment, unless there is no texture yet.
+  void restart();
   void reset();
-  /// Has every photo traced again, and forgets which triangles they saw.
-  void forget_views();
-  /// Leaves the photo's comparison in `comparison`, and returns what it was made under.
-  std::vector<TileErrors> compare(int photo, const ControlGrid<glm::vec3>& gains);
-  Viewing viewing(int photo, const ControlGrid<glm::vec3>& gains) const;
+
+  Viewing viewing(int photo) const;
 
   Context context;
   scene::Mesh mesh;
   scene::Capture capture;
   FitOptions options;
+  Exchange exchange;
   AtlasSummary atlas;
   atlas::TexelMap texels;
-  Tracer tracer;
   TextureSolver solver;
-  Comparison comparison;
   std::vector<FittedPhoto> photos;
-  DeviceArray<std::uint8_t> triangle_seen;
-  double loss = 0;
+  Views views;
+  Comparison comparison;
+
+  Schedule schedule;
+  bool views_changed = false;
+  Prior prior = Prior::none;
+  double loss = 0, total_confidence = 0;
 
  private:
-  std::vector<int> enabled_photos() const;
-  void load_targets(const std::vector<int>& indices);
-  void update_samples(int photo);
+  /// The weighted mean of the photos. It needs no texture to start from.
+  void average();
+  /// Moves each photo's parameters towards the texture. Returns whether they had already settled.
+  bool align(const Alignment& parts);
+  std::vector<Measurement> measure(const PhotoModel& model, int pool);
   void remove_common_gain_and_blur(const std::vector<int>& fitted, bool blur);
+  /// Weighs the pixels anew, and starts a linear problem. Only refine() needs the weights kept.
+  void linearize(Prior new_prior, bool keep_weights);
+  const std::byte* weigh_and_keep(const Visit& at);
+  /// Returns whether it has converged.
+  bool refine();
 
-  Confidence confidence_;
-  Prior prior_ = Prior::none;
-  float noise_ = 0;  // The typical error of a pixel.
-  double total_confidence_ = 0;
+  /// This rank's share, with or without those that aren't fitted.
+  std::vector<int> own_photos(bool enabled_only) const;
+  /// Throws Interrupted on all ranks if one was.
+  void pass(const std::function<void(const Visit&)>& body);
+  void trace_anew(int photo);
+  /// Has every photo traced anew, and forgets which triangles they saw.
+  void forget_views();
+  void share_triangles_seen();
 };
 
 }  // namespace mipgrad::fit

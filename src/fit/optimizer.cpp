@@ -1,50 +1,43 @@
 #include <mipgrad/fit/optimizer.h>
 
 #include <algorithm>
-#include <numeric>
-#include <utility>
 
-#include "fit_state.h"
+#include "checkpoint.h"
 #include "perceptual.h"
 #include "prepare_atlas.h"
+#include "runtime/large_vector.h"
+#include "runtime/parallel.h"
 #include "score.h"
 
 namespace mipgrad::fit {
 namespace {
 
-struct Step {
-  enum Kind : std::uint8_t { average, align, sharpen, reweigh, refine } kind;
-  Alignment parts = {};
-  /// Dropped if the step before it found little left to do.
-  bool optional = false;
-
-  /// In passes over the photos, roughly, and allowing for the chance that it is dropped.
-  double cost() const {
-    const double passes = kind == align ? 6 : kind == average ? 4 : kind == refine ? 1 : 2.5;
-    return optional ? passes / 3 : passes;
+void check(const FitOptions& options, const scene::Capture& capture) {
+  if (options.size != 0 && (options.size < 16 || options.size > 16384)) {
+    throw InvalidArgument("size: expected 16 to 16384, got " + std::to_string(options.size));
   }
-};
+  if (options.pages < 1 || options.pages > 100) {
+    throw InvalidArgument("pages: expected 1 to 100, got " + std::to_string(options.pages));
+  }
+  if (options.memory < 0 || options.gpu_memory < 0) {
+    throw InvalidArgument("memory: expected 0 or more bytes");
+  }
+  if (std::ranges::all_of(capture.photos, &scene::Photo::held_out)) {
+    throw Error(capture.folder.string() + ": no photo to fit: all are held out");
+  }
+  if (!options.scratch.empty()) scene::check_writable(options.scratch / "mipgrad-scratch");
+}
 
-/// Gains and poses settle before the fields and warps come in, which would freeze their errors.
-std::vector<Step> make_schedule() {
-  const Step rigid{Step::align, {.blur = true}}, more_rigid{Step::align, {.blur = true}, true};
-  const Step flexible{Step::align, {.field = true, .warp = true}};
-  std::vector<Step> steps{{Step::average},
-                          {Step::align, {.pool = 4}},
-                          {Step::align, {.pool = 2}},
-                          rigid,
-                          more_rigid,
-                          more_rigid,
-                          more_rigid,
-                          flexible,
-                          {Step::align, {.field = true, .warp = true, .blur = true}},
-                          {Step::sharpen}};
-  // Detail that the texture still lacks looks like noise, and a prior set by that would keep it
-  // out. So the noise is measured after a solve with a weak prior.
-  steps.insert(steps.end(), 5, {Step::refine, {}, true});
-  steps.push_back({Step::reweigh});
-  steps.insert(steps.end(), 11, {Step::refine, {}, true});
-  return steps;
+MemoryPlan plan_pages(const MemoryPlanner& planner, int size, int pages) {
+  if (std::int64_t{size} * size * pages > 1 << 30) {
+    throw Error(std::to_string(pages) + " texture pages of size " + std::to_string(size) +
+                " are over 2^30 texels: choose a smaller size, or unwrap into fewer pages");
+  }
+  return planner.plan(size, pages);
+}
+
+void require_same(const Exchange& exchange, std::uint32_t fingerprint, const std::string& what) {
+  if (!exchange.all_have(fingerprint)) throw Error("the ranks have different " + what);
 }
 
 /// Whether a bilinear read inside a chart can reach the texel.
@@ -75,9 +68,7 @@ std::vector<scene::Image> split_pages(const FitState& state, const std::vector<f
 struct Optimizer::State : FitState {
   using FitState::FitState;
 
-  std::vector<Step> schedule = make_schedule();
-  int steps_done = 0;
-  bool views_changed = false;
+  Fingerprints inputs;
 
   int checked_index(int photo) const {
     if (photo < 0 || photo >= std::ssize(photos)) {
@@ -86,55 +77,59 @@ struct Optimizer::State : FitState {
     }
     return photo;
   }
-
-  /// From the first alignment, unless there is no texture yet.
-  void restart() {
-    steps_done = std::min(steps_done, 1);
-    schedule = make_schedule();
-    views_changed = true;  // Acted on by the next step, so that model() stays whole until then.
-  }
 };
 
 Optimizer::Optimizer(const Context& context, scene::Mesh mesh, scene::Capture capture,
-                     const FitOptions& options)
-    : state_(std::make_unique<State>(context, std::move(mesh), std::move(capture), options)) {}
+                     const FitOptions& options) {
+  check(options, capture);
+  const MemoryPlanner planner(context, mesh, capture, options);
+  const bool unwraps = options.unwrap || !mesh.has_uvs();
+  if (!unwraps && (options.pages > 1 || options.udim))
+    throw InvalidArgument("pages and udim are for new UVs, and the mesh has its own: add unwrap");
+  // Refuses what can't work before any work is done.
+  if (options.size > 0)
+    plan_pages(planner, options.size, unwraps ? options.pages : mesh.page_count);
+
+  const Exchange exchange(options.team);
+  Fingerprints inputs{fingerprint_of(mesh)};
+  require_same(exchange, inputs.mesh ^ fingerprint_of(capture, options),
+               "meshes, cameras or options, or only some of them see a checkpoint");
+  std::optional<CheckpointReader> checkpoint;
+  if (!options.resume.empty()) checkpoint.emplace(options.resume);
+  const AtlasSummary atlas = checkpoint
+                                 ? read_atlas(*checkpoint, context, mesh, capture, options, inputs)
+                                 : prepare_atlas(context, mesh, capture, options);
+  if (!exchange.is_alone())
+    require_same(exchange, fingerprint_of(mesh) ^ atlas.size, "atlases: use one build on all");
+  return_freed_memory();
+
+  state_ = std::make_unique<State>(context, std::move(mesh), std::move(capture), options, atlas,
+                                   plan_pages(planner, atlas.size, atlas.pages));
+  state_->inputs = std::move(inputs);
+  if (checkpoint) read_progress(*checkpoint, *state_);
+  require_same(exchange, 2 * state_->schedule.steps_done + state_->schedule.half_done,
+               "checkpoints");
+  return_freed_memory();
+}
+
 Optimizer::Optimizer(Optimizer&&) noexcept = default;
 Optimizer& Optimizer::operator=(Optimizer&&) noexcept = default;
 Optimizer::~Optimizer() = default;
 
 double Optimizer::step() {
-  std::vector<Step>& schedule = state_->schedule;
-  const Step step = done() ? Step{Step::refine} : schedule[state_->steps_done];
-  if (std::exchange(state_->views_changed, false)) state_->forget_views();
-  bool settled = false;
-  if (step.kind == Step::average) state_->average();
-  if (step.kind == Step::align) settled = state_->align(step.parts);
-  if (step.kind == Step::sharpen) state_->linearize(Prior::weak);
-  if (step.kind == Step::reweigh) state_->linearize(Prior::by_noise);
-  if (step.kind >= Step::sharpen) settled = state_->refine();
-  ++state_->steps_done;
-  while (settled && !done() && schedule[state_->steps_done].optional) {
-    schedule.erase(schedule.begin() + state_->steps_done);
-  }
+  state_->step();
   return state_->loss;
 }
 
-int Optimizer::steps_done() const { return state_->steps_done; }
-int Optimizer::steps_planned() const { return static_cast<int>(state_->schedule.size()); }
+int Optimizer::steps_done() const { return state_->schedule.steps_done; }
+int Optimizer::steps_planned() const { return state_->schedule.steps_planned(); }
+double Optimizer::progress() const { return state_->schedule.progress(); }
 
-double Optimizer::progress() const {
-  const auto cost_of = [&](int steps) {
-    const auto first = state_->schedule.begin();
-    return std::transform_reduce(first, first + steps, 0.0, std::plus(), std::mem_fn(&Step::cost));
-  };
-  return done() ? 1 : cost_of(steps_done()) / cost_of(steps_planned());
+void Optimizer::save_checkpoint(const std::filesystem::path& path) const {
+  fit::save_checkpoint(path, *state_, state_->inputs);
 }
 
-void Optimizer::reset() {
-  state_->reset();
-  state_->steps_done = 0;
-  state_->restart();
-}
+void Optimizer::reset() { state_->reset(); }
 
 void Optimizer::set_photo_model(const PhotoModel& model) {
   state_->options.photo_model = model;
@@ -158,22 +153,25 @@ const AtlasSummary& Optimizer::atlas() const { return state_->atlas; }
 std::vector<float> Optimizer::coverage() const {
   // Coarse levels spread a pixel's weight to texels of other charts, which it doesn't show.
   std::vector<float> pixels = state_->solver.coverage();
-  const std::vector<std::uint8_t> triangle_seen = state_->triangle_seen.download(state_->context);
-  for (std::size_t i = 0; i < pixels.size(); ++i) {
-    const int triangle = state_->texels.triangle[i];
-    if (triangle < 0 || !triangle_seen[triangle] ||
-        (pixels[i] > 0 && !touches_chart(state_->texels, i)))
-      pixels[i] = 0;
-  }
+  const std::vector<std::uint8_t> triangle_seen =
+      state_->views.triangle_seen.download(state_->context);
+  parallel_ranges(state_->context, std::ssize(pixels), 1 << 16,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    for (std::int64_t i = begin; i < end; ++i) {
+                      const int triangle = state_->texels.triangle[i];
+                      if (triangle < 0 || !triangle_seen[triangle] ||
+                          (pixels[i] > 0 && !touches_chart(state_->texels, i)))
+                        pixels[i] = 0;
+                    }
+                  });
   return pixels;
 }
 
 scene::Model Optimizer::model(scene::SampleType type) const {
+  std::vector<std::uint8_t> seen;
+  assign_large(seen, state_->texels.inside.size());
+  std::ranges::transform(coverage(), seen.begin(), [](float count) { return count > 0; });
   std::vector<float> rgb = state_->solver.download();
-  for (float& value : rgb) value = std::max(value, 0.0f);
-  const std::vector<float> pixels = coverage();
-  std::vector<std::uint8_t> seen(pixels.size());
-  std::ranges::transform(pixels, seen.begin(), [](float count) { return count > 0; });
   atlas::fill(state_->context, mesh(), state_->texels, rgb, seen);
   return {mesh(), split_pages(*state_, rgb, type)};
 }
@@ -185,7 +183,8 @@ std::vector<scene::Image> Optimizer::preview() const {
 double Optimizer::surface_seen() const {
   // A large triangle may be seen in part, so each counts by its share of seen texels.
   const std::vector<float> pixels = coverage();
-  const std::vector<std::uint8_t> triangle_seen = state_->triangle_seen.download(state_->context);
+  const std::vector<std::uint8_t> triangle_seen =
+      state_->views.triangle_seen.download(state_->context);
   std::vector<glm::ivec2> seen_of_all(triangle_seen.size(), glm::ivec2(0));
   for (std::size_t i = 0; i < pixels.size(); ++i) {
     if (state_->texels.inside[i])
@@ -203,7 +202,7 @@ double Optimizer::surface_seen() const {
 
 PhotoState Optimizer::photo_state(int index) const {
   const FittedPhoto& photo = state_->photos[state_->checked_index(index)];
-  const TileErrors& totals = photo.totals;
+  const Errors& totals = photo.totals;
   return {.enabled = photo.enabled,
           .gain = glm::exp(photo.fit.log_gain),
           .camera = photo.fit.camera(),
@@ -220,12 +219,21 @@ PhotoPictures Optimizer::photo_pictures(int index) {
   const Context& context = state_->context;
   const FittedPhoto& photo = state_->photos[state_->checked_index(index)];
   const PixelGrid grid = photo.fit.grid;
-  state_->compare(index, photo.fit.gains());
-  const std::vector<TargetPixel> target = photo.target.download(context);
-  std::vector<glm::vec4> render = photo.samples.to_image(context, state_->comparison.prediction());
+  std::vector<glm::vec4> render(std::size_t{1} * grid.width * grid.height, glm::vec4(0));
+  const Pyramid& texture = state_->solver.texture();
+  Comparison& comparison = state_->comparison;
+  comparison.look(state_->viewing(index));
+  const bool complete = state_->views.visit({&index, 1}, [&](const Visit& at) {
+    comparison.compare(at.samples, texture);
+    at.samples.to_image(context, at.strip, comparison.prediction(),
+                        &render[std::size_t{1} * at.strip.top() * grid.width]);
+  });
+  if (!complete) throw Interrupted("interrupted");
+  const HostTarget decoded = load_target(capture().photos[index]);
+  const Target target = decoded.view();
   std::vector<glm::vec4> seen(render.size()), residual(render.size()), rejected(render.size());
   for (std::size_t i = 0; i < render.size(); ++i) {
-    seen[i] = {target[i / grid.width * grid.pitch() + i % grid.width].colour(), 1};
+    seen[i] = {target[i / grid.width * grid.pitch() + i % grid.width].colour, 1};
     const float weight = render[i].w;
     render[i].w = weight > 0;
     rejected[i] = {glm::vec3(scene::srgb_to_linear(1 - weight)), render[i].w};
@@ -242,8 +250,8 @@ PhotoPictures Optimizer::photo_pictures(int index) {
 }
 
 std::optional<Score> Optimizer::held_out_score() {
-  return score_held_out(state_->context, state_->tracer, state_->solver.texture(), capture(),
-                        Drawing::quick);
+  return score_held_out(state_->context, state_->views.tracer(), state_->solver.texture(),
+                        capture(), Drawing::quick);
 }
 
 }  // namespace mipgrad::fit

@@ -8,31 +8,30 @@ namespace {
 /// A tile's squared error counts as an outlier's from the sum of two parts: a multiple of the whole
 /// capture's noise, squared, and a multiple of what is usual at its place.
 constexpr float kOverNoise = 1.5f, kLeastError = 0.03f, kOverUsual = 2.5f;
-/// Outliers cast doubt on tiles this far away, if they are more than a change of lighting.
+/// Outliers cast doubt on patches this far away, if they are more than a change of lighting.
 constexpr int kReach = 2;
 constexpr float kLightingError = 0.06f;
-/// A few outliers among many tiles are errors of the mesh, not an occluder.
+/// A few outliers among many patches are errors of the mesh, not an occluder.
 constexpr float kStrayShare = 0.08f;
 
 }  // namespace
 
-std::vector<TileDoubt> doubts_of(const Measurement& measured, std::span<const float> usual_errors,
-                                 float noise) {
-  const int columns = measured.rays.grid.tile_columns(), rows = measured.rays.grid.tile_rows();
+std::vector<Doubt> doubts_of(const Measurement& measured, std::span<const float> usual_errors,
+                             float noise) {
+  const int columns = measured.patches.columns(), rows = measured.patches.rows();
   const float least = std::max(kOverNoise * noise, kLeastError);
-  std::vector<TileDoubt> doubts(measured.rays.grid.tiles(), {least * least, 1});
+  std::vector<Doubt> doubts(measured.patches.count(), {least * least, 1});
   std::vector<float> weights(doubts.size(), -1);
-  for (std::size_t t = 0; t < measured.tiles.size(); ++t) {
-    TileDoubt& doubt = doubts[measured.tiles[t].index];
+  for (std::size_t t = 0; t < measured.places.size(); ++t) {
+    Doubt& doubt = doubts[measured.places[t].index()];
     doubt.outlier_error += kOverUsual * usual_errors[t];
-    const TileDoubt gross{doubt.outlier_error + kLightingError * kLightingError, 1};
-    weights[measured.tiles[t].index] =
-        gross.weight_at(measured.errors[t].squared / measured.errors[t].confidence);
+    const Doubt gross{doubt.outlier_error + kLightingError * kLightingError, 1};
+    weights[measured.places[t].index()] = gross.weight_at(measured.errors[t].mean());
   }
   // An occluder is all of a piece. Its rim, and parts of it that happen to match, lie among
   // outliers.
-  for (const PixelSamples::Tile& tile : measured.tiles) {
-    const int x = tile.index % columns, y = tile.index / columns;
+  for (const PatchPlace& patch : measured.places) {
+    const int x = patch.index() % columns, y = patch.index() / columns;
     float sum = 0, count = 0;
     for (int j = std::max(y - kReach, 0); j <= std::min(y + kReach, rows - 1); ++j) {
       for (int i = std::max(x - kReach, 0); i <= std::min(x + kReach, columns - 1); ++i) {
@@ -43,7 +42,7 @@ std::vector<TileDoubt> doubts_of(const Measurement& measured, std::span<const fl
       }
     }
     const float inliers = std::min(sum / count / (1 - kStrayShare), 1.0f);
-    doubts[tile.index].trust = std::max(std::pow(inliers, 10.0f), 1e-3f);
+    doubts[patch.index()].trust = std::max(std::pow(inliers, 10.0f), 1e-3f);
   }
   return doubts;
 }

@@ -63,7 +63,7 @@ void solve_smooth(ControlGrid<glm::vec<N, float>>& grid, const std::vector<Quadr
 
 PhotoFit::PhotoFit(const scene::Photo& photo)
     : given(camera_of(photo)),
-      grid{photo.lens.width, photo.lens.height},
+      grid(grid_of(photo.lens)),
       log_field(grid, spacing_for(grid, kFieldCells)),
       warp(grid, spacing_for(grid, kWarpCells)) {}
 
@@ -89,14 +89,14 @@ void PhotoFit::restrict_to(const PhotoModel& model) {
 }
 
 void PhotoFit::update_gains(const Measurement& measured, const PhotoModel& model) {
-  const auto& [camera, rays, tiles, errors, motions] = measured;
-  std::vector<Quadratic<3>> by_tile(grid.tiles()), terms(log_field.values.size());
-  for (std::size_t t = 0; t < tiles.size(); ++t) {
+  const auto& [camera, patches, places, errors, motions] = measured;
+  std::vector<Quadratic<3>> by_patch(patches.count()), terms(log_field.values.size());
+  for (std::size_t t = 0; t < places.size(); ++t) {
     const glm::vec3 mean = errors[t].brightness;
-    for (int c = 0; c < 3; ++c) by_tile[tiles[t].index].curvature[c][c] = mean[c];
-    by_tile[tiles[t].index].downhill = errors[t].excess;
+    for (int c = 0; c < 3; ++c) by_patch[places[t].index()].curvature[c][c] = mean[c];
+    by_patch[places[t].index()].downhill = errors[t].excess;
   }
-  interpolate_backward(Context::cpu(1), planes_of(by_tile, grid.tile_rows(), grid.tile_columns()),
+  interpolate_backward(Context::cpu(1), planes_of(by_patch, patches.rows(), patches.columns()),
                        planes_of(terms, log_field.rows, log_field.columns),
                        {.mode = Interpolation::linear, .align_corners = true});
   glm::vec3 total(0), wanted(0);
@@ -119,18 +119,18 @@ PoseSystem PhotoFit::pose_system(const Measurement& measured, float noise) const
 }
 
 float PhotoFit::update_motion(const Measurement& measured, float noise, bool pose, bool with_warp) {
-  const auto& [camera, rays, tiles, errors, motions] = measured;
+  const auto& [camera, patches, places, errors, motions] = measured;
   const Context host = Context::cpu(1);
-  const std::int64_t count = std::ssize(tiles);
+  const std::int64_t count = std::ssize(places);
   const GridSampleOptions lookup{.wrap = Wrap::border, .align_corners = true};
-  std::vector<glm::vec2> places(count), before(count), after(count), moved(count, glm::vec2(0));
-  std::vector<Quadratic<2>> by_tile(count);
+  std::vector<glm::vec2> centres(count), before(count), after(count), moved(count, glm::vec2(0));
+  std::vector<Quadratic<2>> by_patch(count);
   for (std::int64_t t = 0; t < count; ++t) {
-    const TileMotion& m = motions[t];
-    places[t] = to_control_space(grid.tile_centre(tiles[t].index), grid);
-    by_tile[t] = {m.curvature, m.downhill};
+    const Motion& m = motions[t];
+    centres[t] = to_control_space(places[t].centre, grid);
+    by_patch[t] = {m.curvature, m.downhill};
   }
-  const View place_view(places.data(), DType::float32, {1, 1, count, 2});
+  const View place_view(centres.data(), DType::float32, {1, 1, count, 2});
   const View controls = planes_of(warp.values, warp.rows, warp.columns);
   grid_sample(host, controls, place_view, planes_of(before, 1, count), lookup);
 
@@ -141,20 +141,20 @@ float PhotoFit::update_motion(const Measurement& measured, float noise, bool pos
     PoseVector extra{};
     for (std::int64_t t = 0; t < count && with_warp; ++t) {
       for (int i = 0; i < 6; ++i)
-        extra[i] += glm::dot(by_tile[t].curvature * before[t], flows[t][i]);
+        extra[i] += glm::dot(by_patch[t].curvature * before[t], flows[t][i]);
     }
     const PoseVector step = system.solve(extra);
     turn += glm::dvec3(step[0], step[1], step[2]);
     shift += glm::dvec3(step[3], step[4], step[5]);
     for (std::int64_t t = 0; t < count; ++t) {
       for (int i = 0; i < 6; ++i) moved[t] += flows[t][i] * static_cast<float>(step[i]);
-      by_tile[t].downhill -= by_tile[t].curvature * moved[t];
+      by_patch[t].downhill -= by_patch[t].curvature * moved[t];
     }
   }
   if (with_warp) {
     std::vector<Quadratic<2>> terms(warp.values.size());
     const View sums = planes_of(terms, warp.rows, warp.columns);
-    grid_sample_backward(host, sums, place_view, planes_of(by_tile, 1, count), {.input = sums},
+    grid_sample_backward(host, sums, place_view, planes_of(by_patch, 1, count), {.input = sums},
                          lookup);
     solve_smooth(warp, terms, kWarpToZero * noise * noise, kWarpSmoothness * noise * noise);
   }
@@ -169,9 +169,9 @@ float PhotoFit::update_motion(const Measurement& measured, float noise, bool pos
   return static_cast<float>(std::sqrt(moved2 / count));
 }
 
-void PhotoFit::update_blur(const std::vector<TileMotion>& motions) {
+void PhotoFit::update_blur(const std::vector<Motion>& motions) {
   double curvature = 1e-4, downhill = 0;
-  for (const TileMotion& motion : motions) {
+  for (const Motion& motion : motions) {
     curvature += motion.blur_curvature;
     downhill += motion.blur_downhill;
   }

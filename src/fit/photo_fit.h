@@ -1,4 +1,4 @@
-// The photos' side of the fit: Gauss-Newton steps on each one's few parameters, from sums by tile.
+// The photos' side of the fit: Gauss-Newton steps on each one's few parameters, from sums by patch.
 #pragma once
 
 #include <mipgrad/fit/optimizer.h>
@@ -6,6 +6,8 @@
 #include "pose_system.h"
 
 namespace mipgrad::fit {
+
+inline constexpr float kMostBlur2 = 150;
 
 struct PhotoFit {
   explicit PhotoFit(const scene::Photo& photo);
@@ -32,7 +34,7 @@ struct PhotoFit {
   /// moved.
   float update_motion(const Measurement& measured, float noise, bool pose, bool with_warp);
   /// May leave blur2 below 1: the caller shifts all photos' together.
-  void update_blur(const std::vector<TileMotion>& motions);
+  void update_blur(const std::vector<Motion>& motions);
 };
 
 }  // namespace mipgrad::fit

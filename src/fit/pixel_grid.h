@@ -10,7 +10,7 @@ namespace mipgrad::fit {
 
 /// Rays are interpolated within a cell, and triangles are sorted into cells.
 inline constexpr int kCell = 4;
-/// Samples are stored, and statistics summed, by tile.
+/// Samples are stored, and outliers rejected, by tile.
 inline constexpr int kTile = 8;
 inline constexpr int kTilePixels = kTile * kTile;
 
@@ -25,16 +25,6 @@ struct PixelGrid {
   MIPGRAD_INLINE int padded_pixels() const { return tiles() * kTilePixels; }
   MIPGRAD_INLINE int cell_columns() const { return pitch() / kCell; }
   MIPGRAD_INLINE int cell_rows() const { return padded_height() / kCell; }
-
-  MIPGRAD_INLINE glm::vec2 tile_centre(int tile) const {
-    return (glm::vec2(tile % tile_columns(), tile / tile_columns()) + 0.5f) * float{kTile};
-  }
-
-  /// The offset in a padded image of a tile's first pixel, and of its k-th from there.
-  MIPGRAD_INLINE int tile_origin(int tile) const {
-    return tile / tile_columns() * kTile * pitch() + tile % tile_columns() * kTile;
-  }
-  MIPGRAD_INLINE int within_tile(int k) const { return k / kTile * pitch() + k % kTile; }
 };
 
 /// Control points of a smooth function over the padded image, the outer ones on its edges.

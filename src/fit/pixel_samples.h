@@ -3,19 +3,34 @@
 
 #include <mipgrad/sample.h>
 
+#include "measurement.h"
+#include "photo_target.h"
 #include "surface.h"
 
 namespace mipgrad::fit {
 
 inline constexpr SampleOptions kPixelFilter{.footprint = Footprint::box, .max_anisotropy = 16};
 
-/// Only tiles that hold a wanted pixel are kept, kTilePixels after each other. Most pixels are one
-/// `box` sample. One that spans a seam, a fold or an outline is split: its own sample is NaN, and
-/// four more, for its quarters, follow after all the tiles.
-class PixelSamples {
- public:
-  /// Takes the pixels that have weight. `blur` widens every footprint by that factor.
-  void collect(const Context& context, const TracedImage& image, float blur = 1);
+struct SampleTile {
+  int x, y;   ///< Of its first pixel, in the photo.
+  int patch;  ///< In the photo's grid.
+  int first_split;
+};
+
+/// All that is needed to find a strip's arrays in their block of memory.
+struct SampleCounts {
+  int patches = 0, tiles = 0, splits = 0;
+  int target_bytes = 0;  ///< Per pixel.
+};
+
+/// One strip's samples, in a block of device memory that is borrowed.
+///
+/// Only tiles that hold a wanted pixel are kept, patch by patch. Most pixels are one `box` sample.
+/// One that spans a seam, a fold or an outline is split: its own sample is NaN, and four more, for
+/// its quarters, follow after all the tiles.
+struct PixelSamples {
+  /// With a null `block`, only `bytes` is of use.
+  PixelSamples(const SampleCounts& counts, const std::byte* block);
 
   /// Leaves each pixel's RGBA at the front of `colours`. Uncovered quarters count as 0.
   void render(const Context& context, Levels texture, DeviceArray<glm::vec4>& colours) const;
@@ -26,38 +41,26 @@ class PixelSamples {
   void slopes(const Context& context, Levels texture, const DeviceArray<glm::vec4>& colours,
               DeviceArray<glm::vec2>& by_uv, DeviceArray<UvJacobian>* by_jacobian) const;
 
-  /// One value per kept pixel, as an image of the photo's size that is 0 elsewhere.
-  std::vector<glm::vec4> to_image(const Context& context,
-                                  const DeviceArray<glm::vec4>& values) const;
+  /// Writes one value per kept pixel into the strip's rows of `image`, and 0 into the rest of them.
+  void to_image(const Context& context, const Strip& strip, const DeviceArray<glm::vec4>& values,
+                glm::vec4* host_rows) const;
 
-  PixelGrid grid() const { return grid_; }
-  std::int64_t pixels() const { return std::ssize(tiles_) * kTilePixels; }
-  std::int64_t samples() const { return uv_.size(); }
-  float blur() const { return blur_; }
+  std::int64_t pixels() const { return std::int64_t{counts.tiles} * kTilePixels; }
+  std::int64_t samples() const { return pixels() + std::int64_t{4} * counts.splits; }
 
-  struct Tile {
-    int index;
-    int origin;  ///< Its offset in a padded image.
-    int first_split;
-    float closeness;   ///< Mean 1 / distance.
-    glm::vec3 normal;  ///< In camera space, of any length.
-  };
-  const std::vector<Tile>& tiles() const { return tiles_; }
-  const Tile* device_tiles() const { return device_tiles_.data(); }
-  const float* weights() const { return weights_.data(); }
-  const UvJacobian* jacobians() const { return jacobians_.data(); }
+  SampleCounts counts;
+  std::int64_t bytes = 0;
+  PatchPlace* places;
+  int* first_tiles;  ///< Of each patch, and then the count.
+  SampleTile* tiles;
+  int* split_pixels;
+  glm::vec2* uv;
+  UvJacobian* jacobians;
+  float* confidence;
+  std::byte* target;  ///< The photo's own pixels.
 
  private:
   SamplePoints points(std::int64_t count) const;
-
-  PixelGrid grid_;
-  float blur_ = 1;
-  std::vector<Tile> tiles_;
-  DeviceArray<Tile> device_tiles_;
-  DeviceArray<int> split_pixels_;
-  DeviceArray<glm::vec2> uv_;
-  DeviceArray<UvJacobian> jacobians_;
-  DeviceArray<float> weights_;
 };
 
 }  // namespace mipgrad::fit

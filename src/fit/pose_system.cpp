@@ -19,10 +19,11 @@ PoseFlow flow_of(const Ray& ray, float closeness) {
 }  // namespace
 
 PoseSystem::PoseSystem(const Measurement& measured, const PoseVector& so_far, float noise)
-    : flows_(measured.tiles.size()) {
+    : flows_(measured.places.size()) {
   PoseVector reach{};
   for (std::size_t t = 0; t < flows_.size(); ++t) {
-    const PoseFlow& flow = flows_[t] = flow_of(measured.ray(t), measured.tiles[t].closeness);
+    const PoseFlow& flow = flows_[t] =
+        flow_of(measured.places[t].ray, measured.places[t].closeness);
     for (int i = 0; i < 6; ++i) {
       const glm::vec2 pushed = measured.motions[t].curvature * flow[i];
       for (int j = 0; j < 6; ++j) curvature_[i][j] += glm::dot(pushed, flow[j]);

@@ -8,11 +8,12 @@
 namespace mipgrad::fit {
 
 using PoseVector = std::array<double, 6>;
-/// How far one tile's view of the surface moves, in pixels, per unit of each.
+/// How far one patch's view of the surface moves, in pixels, per unit of each.
 using PoseFlow = std::array<glm::vec2, 6>;
 
 class PoseSystem {
  public:
+  PoseSystem() = default;
   /// The priors pull on `so_far`, the change from the given pose, the harder the more `noise`.
   PoseSystem(const Measurement& measured, const PoseVector& so_far, float noise);
 

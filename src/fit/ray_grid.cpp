@@ -2,6 +2,7 @@
 
 #include <mipgrad/grid_sample.h>
 
+#include <algorithm>
 #include <string>
 
 #include "runtime/for_each.h"
@@ -14,40 +15,32 @@ constexpr std::int64_t kMostPixels = 400'000'000;
 
 struct PlaceNodes {
   RayGrid rays;
+  int first_row;
   glm::vec2* places;
 
   MIPGRAD_INLINE void operator()(std::int64_t item) const {
     const int i = static_cast<int>(item);
-    const glm::vec2 node(i % rays.node_columns(), i / rays.node_columns());
+    const glm::vec2 node(i % rays.node_columns(), first_row + i / rays.node_columns());
     places[i] = to_control_space(node * float{kCell}, rays.grid);
   }
 };
 
 struct DisplaceNodes {
   RayGrid rays;
+  int first_row;
   const glm::vec2* displacements;
   glm::vec3* warped;
 
   MIPGRAD_INLINE void operator()(std::int64_t item) const {
     const int i = static_cast<int>(item);
-    const glm::ivec2 node(i % rays.node_columns(), i / rays.node_columns());
+    const glm::ivec2 node(i % rays.node_columns(), first_row + i / rays.node_columns());
     const glm::vec2 pixel = glm::vec2(node * kCell) + displacements[i];
     warped[i] = rays.at(pixel.x, pixel.y).direction;
   }
 };
 
-}  // namespace
-
-const RayTables::Table& RayTables::table_of(const Context& context, const scene::Lens& lens) {
-  for (const Table& table : tables_) {
-    if (table.lens == lens) return table;
-  }
-  if (lens.width < 1 || lens.height < 1 ||
-      (lens.width + std::int64_t{kTile}) * (lens.height + std::int64_t{kTile}) > kMostPixels) {
-    throw InvalidArgument("camera: expected 1 to 400 million pixels, got " +
-                          std::to_string(lens.width) + " x " + std::to_string(lens.height));
-  }
-  const RayGrid shape{{lens.width, lens.height}, nullptr};
+std::vector<glm::vec3> nodes_of(const Context& context, const scene::Lens& lens) {
+  const RayGrid shape{grid_of(lens), nullptr};
   std::vector<glm::vec3> nodes(shape.node_columns() * shape.node_rows());
   // On the plane z = 1, interpolating a pinhole's rays is exact.
   const bool planar = scene::is_pinhole(lens);
@@ -58,31 +51,52 @@ const RayTables::Table& RayTables::table_of(const Context& context, const scene:
       nodes[i] = direction ? glm::vec3(*direction / (planar ? direction->z : 1)) : glm::vec3(NAN);
     }
   });
-  DeviceArray<glm::vec3> device;
-  if (context.is_cuda()) device.assign(context, nodes);
-  return tables_.emplace_back(Table{lens, std::move(nodes), device});
+  return nodes;
 }
 
-RayGrid RayTables::on_host(const Context& context, const scene::Lens& lens) {
-  return {{lens.width, lens.height}, table_of(context, lens).host.data()};
+}  // namespace
+
+PixelGrid grid_of(const scene::Lens& lens) {
+  if (lens.width < 1 || lens.height < 1 ||
+      (lens.width + std::int64_t{kTile}) * (lens.height + std::int64_t{kTile}) > kMostPixels) {
+    throw InvalidArgument("camera: expected 1 to 400 million pixels, got " +
+                          std::to_string(lens.width) + " x " + std::to_string(lens.height));
+  }
+  return {lens.width, lens.height};
 }
 
-RayGrid RayTables::on_device(const Context& context, const scene::Lens& lens, const Warp* warp) {
-  const Table& table = table_of(context, lens);
-  const RayGrid rays{{lens.width, lens.height},
-                     context.is_cuda() ? table.device.data() : table.host.data()};
+std::int64_t RayTables::bytes_for(PixelGrid grid) {
+  const RayGrid shape{grid, nullptr};
+  return sizeof(glm::vec3) * shape.node_columns() * shape.node_rows();
+}
+
+RayGrid RayTables::of_lens(const scene::Lens& lens) {
+  auto table = std::ranges::find(tables_, lens, &std::pair<scene::Lens, Cache::Slot>::first);
+  if (table == tables_.end()) table = tables_.insert(table, {lens, {}});
+  const std::byte* nodes = cache_.find(table->second);
+  if (nodes == nullptr) {
+    const std::vector<glm::vec3> made = nodes_of(context_, lens);
+    nodes = cache_.make(table->second, std::as_bytes(std::span(made)));
+  }
+  return {grid_of(lens), reinterpret_cast<const glm::vec3*>(nodes)};
+}
+
+RayGrid RayTables::of_strip(const scene::Lens& lens, const Strip& strip, const Warp* warp) {
+  const RayGrid all = of_lens(lens);
+  const int first_row = strip.traced_top() / kCell;
+  const RayGrid rays{strip.traced_grid(), all.nodes + first_row * all.node_columns()};
   if (warp == nullptr) return rays;
 
-  const std::int64_t count = std::ssize(table.host);
   const Shape shape{1, rays.node_rows(), rays.node_columns(), 2};
-  controls_.assign(context, warp->values);
-  displacements_.resize(context, count);
-  for_each(context, count, PlaceNodes{rays, places_.resize(context, count)});
-  grid_sample(context, controls_.floats({1, warp->rows, warp->columns, 2}).permuted({0, 3, 1, 2}),
+  const std::int64_t count = shape[1] * shape[2];
+  controls_.assign(context_, warp->values);
+  displacements_.resize(context_, count);
+  for_each(context_, count, PlaceNodes{all, first_row, places_.resize(context_, count)});
+  grid_sample(context_, controls_.floats({1, warp->rows, warp->columns, 2}).permuted({0, 3, 1, 2}),
               places_.floats(shape), displacements_.floats(shape).permuted({0, 3, 1, 2}),
               {.wrap = Wrap::border, .align_corners = true});
-  for_each(context, count,
-           DisplaceNodes{rays, displacements_.data(), warped_.resize(context, count)});
+  for_each(context_, count,
+           DisplaceNodes{all, first_row, displacements_.data(), warped_.resize(context_, count)});
   return {rays.grid, warped_.data()};
 }
 

@@ -3,10 +3,8 @@
 
 #include <mipgrad/scene/lens.h>
 
-#include <list>
-
-#include "device_array.h"
-#include "pixel_grid.h"
+#include "cache.h"
+#include "strips.h"
 
 namespace mipgrad::fit {
 
@@ -49,22 +47,29 @@ struct RayGrid {
   }
 };
 
-/// Makes each lens's table once.
+/// Throws InvalidArgument if the lens has no pixels, or too many.
+PixelGrid grid_of(const scene::Lens& lens);
+
+/// Enough where each lens is seldom used twice.
+inline constexpr Room kLensRoom{.device = 1 << 24};
+
+/// Keeps each lens's table as far as there is room. Results last until the next call.
 class RayTables {
  public:
-  RayGrid on_host(const Context& context, const scene::Lens& lens);
-  /// With a warp, the result lasts until the next call.
-  RayGrid on_device(const Context& context, const scene::Lens& lens, const Warp* warp);
+  RayTables(const Context& context, const Room& room,
+            const std::filesystem::path& scratch_folder = {})
+      : context_(context), cache_(context, room, scratch_folder) {}
+
+  static std::int64_t bytes_for(PixelGrid grid);
+
+  RayGrid of_lens(const scene::Lens& lens);
+  /// Those of its traced rows.
+  RayGrid of_strip(const scene::Lens& lens, const Strip& strip, const Warp* warp);
 
  private:
-  struct Table {
-    scene::Lens lens;
-    std::vector<glm::vec3> host;
-    DeviceArray<glm::vec3> device;
-  };
-  const Table& table_of(const Context& context, const scene::Lens& lens);
-
-  std::list<Table> tables_;
+  Context context_;
+  Cache cache_;
+  std::vector<std::pair<scene::Lens, Cache::Slot>> tables_;
   DeviceArray<glm::vec2> controls_, places_, displacements_;
   DeviceArray<glm::vec3> warped_;
 };

@@ -18,16 +18,15 @@ Pyramid stack_pages(const Context& context, const scene::Model& model) {
     height = std::max<std::int64_t>(height, page.height);
   }
   Pyramid texture(context, DType::float32, {1, height * model.mesh.page_count, width, 4});
-  DeviceArray<glm::vec4> on_device;
+  const DeviceArray<float> one(context, std::array{1.0f});
+  copy(context, View(one.data(), DType::float32, {1, texture[0].shape[1], width, 1}, {0, 0, 0, 0}),
+       texture[0].sliced(3, 3, 1));
+  DeviceArray<float> rgb;
   for (int i = 0; i < model.mesh.page_count; ++i) {
     const scene::Image& page = model.textures[i];
-    const std::vector<float> rgb = scene::to_linear_rgb(context, page);
-    std::vector<glm::vec4> rgba(page.pixel_count());
-    for (std::size_t k = 0; k < rgba.size(); ++k)
-      rgba[k] = {rgb[3 * k], rgb[3 * k + 1], rgb[3 * k + 2], 1};
-    on_device.assign(context, rgba);
-    interpolate(context, on_device.floats({1, page.height, page.width, 4}).permuted({0, 3, 1, 2}),
-                texture[0].sliced(1, i * height, height).permuted({0, 3, 1, 2}),
+    rgb.assign(context, scene::to_linear_rgb(context, page));
+    interpolate(context, rgb.floats({1, page.height, page.width, 3}).permuted({0, 3, 1, 2}),
+                texture[0].sliced(1, i * height, height).sliced(3, 0, 3).permuted({0, 3, 1, 2}),
                 {.mode = Interpolation::linear});
   }
   texture.rebuild(context);

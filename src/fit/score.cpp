@@ -2,9 +2,10 @@
 
 #include <mipgrad/pool.h>
 
-#include <mutex>
+#include <numeric>
 
-#include "pixel_samples.h"
+#include "collector.h"
+#include "runtime/large_vector.h"
 #include "runtime/parallel.h"
 
 namespace mipgrad::fit {
@@ -33,53 +34,77 @@ std::optional<glm::dvec2> score_photo(const Context& context, const std::vector<
   const auto seen = [&](std::size_t i) {
     return glm::vec3(linear[3 * i], linear[3 * i + 1], linear[3 * i + 2]);
   };
-  glm::dvec3 photo_sum(0), render_sum(0);
-  double count = 0;
-  for (std::size_t i = 0; i < render.size(); ++i) {
-    if (!counts(i)) continue;
-    photo_sum += seen(i);
-    render_sum += glm::vec3(render[i]);
-    ++count;
-  }
+  // By rows, so that the sum doesn't depend on the threads.
+  const auto sum_over_pixels = [&](const auto& term_of) {
+    const std::int64_t width = photo.lens.width;
+    std::vector<glm::dmat3> rows(photo.lens.height, glm::dmat3(0));
+    parallel_ranges(context, std::ssize(rows), 16, [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t y = begin; y < end; ++y) {
+        glm::dmat3 sum(0);
+        for (std::int64_t i = y * width; i < (y + 1) * width; ++i) {
+          if (counts(i)) sum += term_of(seen(i), glm::vec3(render[i]));
+        }
+        rows[y] = sum;
+      }
+    });
+    return std::accumulate(rows.begin(), rows.end(), glm::dmat3(0));
+  };
+  const glm::dmat3 totals = sum_over_pixels(
+      [](glm::vec3 truth, glm::vec3 colour) { return glm::dmat3(truth, colour, glm::vec3(1)); });
+  const double count = totals[2].x;
   if (count == 0) return std::nullopt;
-  const glm::vec3 gain = photo_sum / glm::max(render_sum, 1e-9);
-
-  glm::dvec2 squared(0);
-  std::mutex mutex;
-  parallel_ranges(context, std::ssize(render), 16384, [&](std::int64_t begin, std::int64_t end) {
-    glm::dvec2 sum(0);
-    for (std::int64_t i = begin; i < end; ++i) {
-      if (!counts(i)) continue;
-      const glm::vec3 truth = to_srgb(seen(i)), colour(render[i]);
-      const glm::vec3 plain = to_srgb(colour) - truth, aligned = to_srgb(colour * gain) - truth;
-      sum += glm::dvec2(glm::dot(plain, plain), glm::dot(aligned, aligned));
-    }
-    const std::lock_guard lock(mutex);
-    squared += sum;
+  const glm::vec3 gain = totals[0] / glm::max(totals[1], 1e-9);
+  const glm::dmat3 squared = sum_over_pixels([&](glm::vec3 linear_truth, glm::vec3 colour) {
+    const glm::vec3 truth = to_srgb(linear_truth);
+    const glm::vec3 plain = to_srgb(colour) - truth, aligned = to_srgb(colour * gain) - truth;
+    return glm::dmat3(plain * plain, aligned * aligned, glm::vec3(0));
   });
-  const glm::dvec2 mean = glm::max(squared / (3 * count), 1e-10);
+  const glm::dvec2 mean = glm::max(glm::dvec2(glm::dvec3(1) * squared) / (3 * count), 1e-10);
   return -10.0 * glm::dvec2(std::log10(mean.x), std::log10(mean.y));
 }
 
 }  // namespace
 
+PatchGrid drawn_patches(const scene::Lens& lens, Drawing drawing) {
+  constexpr int kSide =
+      4;  // Nothing is summed by patch. Larger ones only spare the host some work.
+  const PixelGrid grid = grid_of(lens);
+  const int scale = drawing == Drawing::careful && grid.width * grid.height <= 1 << 20 ? 2 : 1;
+  return {{scale * grid.width, scale * grid.height}, kSide};
+}
+
 std::vector<glm::vec4> render_image(const Context& context, Tracer& tracer, const Pyramid& texture,
                                     const Camera& camera, Drawing drawing) {
-  const std::int64_t width = camera.lens.width, height = camera.lens.height;
-  if (drawing == Drawing::careful && width > 0 && height > 0 && width * height <= 1 << 20) {
-    Camera fine = camera;
-    fine.lens = scene::rescaled(camera.lens, 2 * width, 2 * height);
-    std::vector<glm::vec4> large = render_image(context, tracer, texture, fine, Drawing::quick),
-                           pixels(width * height);
-    avg_pool2d(Context::cpu(context.threads()), planes_of(large, 2 * height, 2 * width),
-               planes_of(pixels, height, width), {.kernel_size = {2, 2}});
-    return pixels;
-  }
-  PixelSamples samples;
+  const PixelGrid grid = grid_of(camera.lens);
+  const PatchGrid patches = drawn_patches(camera.lens, drawing);
+  const int scale = patches.grid.width / grid.width;
+  Camera drawn = camera;
+  if (scale > 1) drawn.lens = scene::rescaled(camera.lens, scale * grid.width, scale * grid.height);
+
+  std::vector<glm::vec4> pixels, fine;
+  assign_large(context, pixels, grid.width * grid.height, glm::vec4(0));
+  Collector collector(context);
+  DeviceArray<std::byte> block;
   DeviceArray<glm::vec4> colours;
-  samples.collect(context, tracer.trace(camera));
-  samples.render(context, texture, colours);
-  return samples.to_image(context, colours);
+  for (const Strip& strip : strips_of(context, patches)) {
+    const TracedImage image = tracer.trace(drawn, strip);
+    const SampleCounts counts = collector.count(image, {});
+    const PixelSamples samples(counts, block.resize(context, PixelSamples(counts, nullptr).bytes));
+    collector.fill(image, {}, 1, samples);
+    samples.render(context, texture, colours);
+    glm::vec4* const rows = &pixels[std::int64_t{strip.top()} / scale * grid.width];
+    if (scale == 1) {
+      samples.to_image(context, strip, colours, rows);
+      continue;
+    }
+    const std::int64_t height = std::min(strip.bottom(), drawn.lens.height) - strip.top();
+    fine.resize(height * drawn.lens.width);
+    samples.to_image(context, strip, colours, fine.data());
+    avg_pool2d(Context::cpu(context.threads()), planes_of(fine, height, drawn.lens.width),
+               View(rows, DType::float32, {1, height / 2, grid.width, 4}).permuted({0, 3, 1, 2}),
+               {.kernel_size = {2, 2}});
+  }
+  return pixels;
 }
 
 std::optional<Score> score_held_out(const Context& context, Tracer& tracer, const Pyramid& texture,

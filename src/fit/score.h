@@ -11,6 +11,9 @@ namespace mipgrad::fit {
 /// reach less far across chart borders. In larger photos, it would cost more than it shows.
 enum class Drawing : std::uint8_t { quick, careful };
 
+/// Of the picture that is traced for this lens.
+PatchGrid drawn_patches(const scene::Lens& lens, Drawing drawing);
+
 /// Linear RGBA, premultiplied. The texture's fourth channel is 1, so alpha comes out as coverage.
 std::vector<glm::vec4> render_image(const Context& context, Tracer& tracer, const Pyramid& texture,
                                     const Camera& camera, Drawing drawing);

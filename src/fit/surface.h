@@ -1,6 +1,7 @@
 // From a ray and the triangle that it meets to uv and its Jacobian.
 #pragma once
 
+#include "strips.h"
 #include "visibility.h"
 
 namespace mipgrad::fit {
@@ -68,13 +69,18 @@ struct TracedPixel {
   float weight;     ///< Pixels of weight 0 get no samples. It starts at 1 on the mesh.
 };
 
-/// What each pixel of a padded image sees, found at the centres of its four quarters.
+/// What each pixel of a strip's traced rows sees, found at the centres of its four quarters.
 struct TracedImage {
+  Strip strip;
   Surface surface;
   const int* quarters;  ///< Four triangles a pixel.
   TracedPixel* pixels;
 
   MIPGRAD_INLINE PixelGrid grid() const { return surface.rays.grid; }
+  /// From a pixel of the photo.
+  MIPGRAD_INLINE int offset_of(int x, int y) const {
+    return (y - strip.traced_top()) * grid().pitch() + x;
+  }
 };
 
 }  // namespace mipgrad::fit

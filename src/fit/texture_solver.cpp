@@ -4,6 +4,7 @@
 
 #include "perceptual.h"
 #include "runtime/for_each.h"
+#include "runtime/large_vector.h"
 
 namespace mipgrad::fit {
 namespace {
@@ -103,6 +104,26 @@ struct Relax {
   MIPGRAD_INLINE void operator()(std::int64_t i) const { texture[i] += step * direction[i]; }
 };
 
+struct AddChange {
+  const glm::vec4* start;
+  const glm::vec3* change;
+  glm::vec4* result;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    result[i] = start[i] + glm::vec4(change[i], 0);
+  }
+};
+
+struct PackColours {
+  const glm::vec4* start;
+  const glm::vec3* change;  // May be null.
+  glm::vec3* result;
+
+  MIPGRAD_INLINE void operator()(std::int64_t i) const {
+    result[i] = glm::max(glm::vec3(start[i]) + (change ? change[i] : glm::vec3(0)), 0.0f);
+  }
+};
+
 struct Premultiply {
   const glm::vec4* texture;
   const float* coverage;
@@ -150,11 +171,12 @@ struct FinishProduct {
 struct Advance {
   glm::vec4 length;
   const glm::vec4 *direction, *product;
-  glm::vec4 *texture, *residual;
+  glm::vec3* change;
+  glm::vec4* residual;
 
   MIPGRAD_INLINE glm::vec3 operator()(std::int64_t i) const {
     if (residual[i].w == 0) return glm::vec3(0);
-    texture[i] += length * direction[i];
+    change[i] += glm::vec3(length * direction[i]);
     residual[i] -= length * product[i];
     return residual[i] * residual[i] * residual[i].w;
   }
@@ -193,8 +215,9 @@ glm::dvec3 ratio_or_zero(glm::dvec3 a, glm::dvec3 b) {
 }  // namespace
 
 TextureSolver::TextureSolver(const Context& context, const scene::Mesh& mesh,
-                             const atlas::TexelMap& map)
+                             const atlas::TexelMap& map, const Exchange& exchange)
     : context_(context),
+      exchange_(exchange),
       width_(map.width),
       height_(map.height * map.pages),
       texture_(context, DType::float32, {1, height_, width_, 4}),
@@ -202,6 +225,7 @@ TextureSolver::TextureSolver(const Context& context, const scene::Mesh& mesh,
       sums_(context, DType::float32, texture_[0].shape),
       charts_(context, map.chart) {
   residual_.resize(context, charts_.size());
+  change_.resize(context, charts_.size());
   compliance_.resize(context, charts_.size());
   std::vector<glm::vec2> uvs;
   for (const atlas::SeamPair& pair : atlas::find_seams(mesh, map.width, map.height)) {
@@ -219,6 +243,7 @@ void TextureSolver::reset() {
   for_each(context_, charts_.size(), Fill{texels_of(texture_), {kGrey, kGrey, kGrey, 1}});
   texture_.rebuild(context_);
   coverage_.resize_cleared(context_, charts_.size());
+  solving_ = {};
 }
 
 template <class Stage>
@@ -253,24 +278,37 @@ void TextureSolver::clear_sums() {
   for (const View& level : sums_.levels()) clear(context_, level);
 }
 
+void TextureSolver::sum_gradients() {
+  build_pyramid_backward(context_, sums_, sums_[0]);
+  exchange_.sum(context_, sums_[0]);
+}
+
+void TextureSolver::sample_seam_compliance() {
+  sample(context_, compliance_.floats({1, height_, width_, 1}), seam_points(),
+         seam_compliance_.floats({1, seam_uvs_.size(), 1}), kSeamFilter);
+}
+
 void TextureSolver::linearize(const AddResiduals& add_residuals) {
+  finish();
   clear_sums();
   const float smoothness = add_residuals(sums_);
-  build_pyramid_backward(context_, sums_, sums_[0]);
+  sum_gradients();
   const float per_smoothness = smoothness > 0 ? 1 / smoothness : kDetached;
   for_each(context_, charts_.size(),
            SetCompliance{texels_of(texture_), texels_of(sums_), per_smoothness, coverage_.data(),
                          compliance_.data()});
-  sample(context_, compliance_.floats({1, height_, width_, 1}), seam_points(),
-         seam_compliance_.floats({1, seam_uvs_.size(), 1}), kSeamFilter);
+  sample_seam_compliance();
   add_seams(texture_[0], -1);
   const Springs springs{width_, height_, charts_.data(), compliance_.data()};
-  alignment_ =
+  solving_.alignment =
       sum_over_texels(StartResidual{springs, texels_of(texture_), texels_of(sums_),
                                     coverage_.data(), residual_.data(), texels_of(direction_)});
+  change_.resize_cleared(context_, charts_.size());
+  solving_.is_under_way = true;
 }
 
 void TextureSolver::relax(float step) {
+  solving_.is_under_way = false;
   for_each(context_, charts_.size(), Relax{texels_of(direction_), texels_of(texture_), step});
   texture_.rebuild(context_);
 }
@@ -289,25 +327,62 @@ double TextureSolver::refine(const AddProducts& add_products) {
   direction_.rebuild(context_);
   clear_sums();
   add_products(direction_, sums_);
-  build_pyramid_backward(context_, sums_, sums_[0]);
+  sum_gradients();
   add_seams(direction_[0], 1);
   const Springs springs{width_, height_, charts_.data(), compliance_.data()};
   const glm::dvec3 curvature = sum_over_texels(
       FinishProduct{springs, texels_of(direction_), residual_.data(), texels_of(sums_)});
-  const glm::dvec3 length = ratio_or_zero(alignment_, curvature), before = alignment_;
-  alignment_ = sum_over_texels(Advance{glm::vec4(length, 0), texels_of(direction_),
-                                       texels_of(sums_), texels_of(texture_), residual_.data()});
-  for_each(context_, charts_.size(),
-           Turn{ratio_or_zero(alignment_, before), residual_.data(), texels_of(direction_)});
-  texture_.rebuild(context_);
+  const glm::dvec3 length = ratio_or_zero(solving_.alignment, curvature),
+                   before = solving_.alignment;
+  solving_.alignment = sum_over_texels(Advance{glm::vec4(length, 0), texels_of(direction_),
+                                               texels_of(sums_), change_.data(), residual_.data()});
+  for_each(
+      context_, charts_.size(),
+      Turn{ratio_or_zero(solving_.alignment, before), residual_.data(), texels_of(direction_)});
   return glm::dot(length, before) / 3;
 }
 
+void TextureSolver::finish() {
+  if (!std::exchange(solving_.is_under_way, false)) return;
+  for_each(context_, charts_.size(),
+           AddChange{texels_of(texture_), change_.data(), texels_of(texture_)});
+  texture_.rebuild(context_);
+}
+
+const Pyramid& TextureSolver::texture() const {
+  if (!solving_.is_under_way) return texture_;
+  for_each(context_, charts_.size(),
+           AddChange{texels_of(texture_), change_.data(), texels_of(sums_)});
+  sums_.rebuild(context_);
+  return sums_;
+}
+
 std::vector<float> TextureSolver::download() const {
-  DeviceArray<float> rgb;
-  rgb.resize(context_, 3 * charts_.size());
-  copy(context_, texture_[0].sliced(3, 0, 3), rgb.floats({1, height_, width_, 3}));
-  return rgb.download(context_);
+  std::vector<float> rgb;
+  assign_large(context_, rgb, 3 * charts_.size());
+  void* const packed = context_.is_cuda() ? sums_[0].data : rgb.data();
+  for_each(context_, charts_.size(),
+           PackColours{texels_of(texture_), solving_.is_under_way ? change_.data() : nullptr,
+                       static_cast<glm::vec3*>(packed)});
+  if (context_.is_cuda()) context_.download(rgb.data(), packed, rgb.size() * sizeof(float));
+  return rgb;
+}
+
+std::vector<View> TextureSolver::lasting_arrays(bool solving) const {
+  std::vector<View> arrays{texture_[0].sliced(3, 0, 3), coverage_.floats({1, height_, width_, 1})};
+  if (!solving) return arrays;
+  arrays.insert(arrays.end(),
+                {change_.floats({1, height_, width_, 3}), residual_.floats({1, height_, width_, 4}),
+                 direction_[0].sliced(3, 0, 3), compliance_.floats({1, height_, width_, 1})});
+  return arrays;
+}
+
+void TextureSolver::take_up(const Solving& solving) {
+  solving_ = solving;
+  texture_.rebuild(context_);
+  if (!solving.is_under_way) return;
+  clear(context_, direction_[0].sliced(3, 3, 1));
+  sample_seam_compliance();
 }
 
 }  // namespace mipgrad::fit

@@ -13,6 +13,7 @@
 #include <glm/glm.hpp>
 
 #include "device_array.h"
+#include "exchange.h"
 
 namespace mipgrad::fit {
 
@@ -24,10 +25,15 @@ class TextureSolver {
   /// Adds the photos' part of the normal matrix, times `direction`.
   using AddProducts = std::function<void(const Pyramid& direction, const Pyramid& sums)>;
 
-  TextureSolver(const Context& context, const scene::Mesh& mesh, const atlas::TexelMap& map);
+  /// The photos' parts are summed over the ranks of `exchange`, which must outlive it.
+  TextureSolver(const Context& context, const scene::Mesh& mesh, const atlas::TexelMap& map,
+                const Exchange& exchange);
 
-  /// Linear RGB, and 1 in the fourth channel.
-  const Pyramid& texture() const { return texture_; }
+  /// The texture that the present problem started from: linear RGB, and 1 in the fourth channel.
+  /// refine() leaves it as it is, so that the pixels' weights can be worked out again.
+  const Pyramid& start() const { return texture_; }
+  /// With what refine() has found since. It lasts until the next call of anything.
+  const Pyramid& texture() const;
   /// Back to plain grey.
   void reset();
 
@@ -40,13 +46,29 @@ class TextureSolver {
   void extend();
   /// One conjugate-gradient step. Returns how much the weighted squared error fell.
   double refine(const AddProducts& add_products);
+  /// Ends the problem, after which start() is the texture.
+  void finish();
 
   /// The weighted number of pixels on each texel, as of the last linearize().
   std::vector<float> coverage() const { return coverage_.download(context_); }
-  /// Three floats a texel.
+  /// Three floats a texel, none below 0.
   std::vector<float> download() const;
 
+  // For checkpoints.
+
+  struct Solving {
+    bool is_under_way = false;
+    glm::dvec3 alignment{0};  ///< residual · preconditioned residual
+  };
+  const Solving& solving() const { return solving_; }
+  /// What lasts from one step to the next, each (1, height, width, channels).
+  std::vector<View> lasting_arrays(bool solving) const;
+  /// Goes on from what has been written into those.
+  void take_up(const Solving& solving);
+
  private:
+  void sum_gradients();
+  void sample_seam_compliance();
   template <class Stage>
   glm::dvec3 sum_over_texels(const Stage& stage);
   /// Adds `sign` × the seams' part of the normal matrix, times `values`, to level 0 of sums_.
@@ -55,16 +77,18 @@ class TextureSolver {
   SamplePoints seam_points() const;
 
   Context context_;
+  const Exchange& exchange_;
   int width_, height_;
   Pyramid texture_, direction_, sums_;
   DeviceArray<glm::vec4> residual_;  // The fourth channel is 1 / the preconditioner.
+  DeviceArray<glm::vec3> change_;
   DeviceArray<int> charts_;
   DeviceArray<float> coverage_, compliance_;
   DeviceArray<glm::vec2> seam_uvs_;
   DeviceArray<float> seam_compliance_;
   DeviceArray<glm::vec4> seam_values_;
   DeviceArray<glm::dvec3> partial_sums_;
-  glm::dvec3 alignment_{0};  // residual · preconditioned residual
+  Solving solving_;
 };
 
 }  // namespace mipgrad::fit

@@ -97,24 +97,30 @@ std::vector<TriangleUvs> uvs_by_triangle(const scene::Mesh& mesh) {
   const atlas::Charts charts = atlas::find_charts(mesh);
   std::vector<TriangleUvs> uvs(mesh.triangles.size());
   for (int i = 0; i < mesh.triangle_count(); ++i) {
-    uvs[i] = {mesh.uv(i, 0), mesh.uv(i, 1) - mesh.uv(i, 0), mesh.uv(i, 2) - mesh.uv(i, 0),
-              charts.of_triangle[i], mesh.page_count > 1 ? mesh.triangle_pages[i] : 0};
+    // UVs repeat, and a float would be coarse far out, as in the tenth UDIM tile.
+    const glm::dvec2 tile = glm::floor((mesh.uv(i, 0) + mesh.uv(i, 1) + mesh.uv(i, 2)) / 3.0);
+    uvs[i] = {mesh.uv(i, 0) - (mesh.page_count > 1 ? tile : glm::dvec2(0)),
+              mesh.uv(i, 1) - mesh.uv(i, 0), mesh.uv(i, 2) - mesh.uv(i, 0), charts.of_triangle[i],
+              mesh.page_count > 1 ? mesh.triangle_pages[i] : 0};
   }
   return uvs;
 }
 
 }  // namespace
 
-Tracer::Tracer(const Context& context, const scene::Mesh& mesh)
+Tracer::Tracer(const Context& context, const scene::Mesh& mesh, const Room& for_lenses,
+               const std::filesystem::path& scratch_folder)
     : context_(context),
       pages_(mesh.page_count),
+      tables_(context, for_lenses, scratch_folder),
       visibility_(context, mesh),
       uvs_(context, uvs_by_triangle(mesh)) {}
 
-TracedImage Tracer::trace(const Camera& camera, const Warp* warp) {
-  const RayGrid rays = tables_.on_device(context_, camera.lens, warp);
+TracedImage Tracer::trace(const Camera& camera, const Strip& strip, const Warp* warp) {
+  const RayGrid rays = tables_.of_strip(camera.lens, strip, warp);
   const int* quarters = visibility_.find(camera, rays, 2).data();
-  const TracedImage image{{rays, visibility_.triangles(), uvs_.data(), pages_},
+  const TracedImage image{strip,
+                          {rays, visibility_.triangles(), uvs_.data(), pages_},
                           quarters,
                           pixels_.resize(context_, rays.grid.padded_pixels())};
   for_each(context_, pixels_.size(), ShadePixels{image});
@@ -122,7 +128,7 @@ TracedImage Tracer::trace(const Camera& camera, const Warp* warp) {
 }
 
 GBuffer Tracer::centres(const Camera& camera) {
-  const RayGrid rays = tables_.on_device(context_, camera.lens, nullptr);
+  const RayGrid rays = tables_.of_lens(camera.lens);
   const int* nearest = visibility_.find(camera, rays, 1).data();
   const int width = rays.grid.width, height = rays.grid.height;
   GBuffer buffer{Tensor(context_, DType::float32, {1, height, width, 2}),

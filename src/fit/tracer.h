@@ -7,12 +7,11 @@ namespace mipgrad::fit {
 /// The rasterizer, for a mesh with UVs. Its results last until its next call.
 class Tracer {
  public:
-  Tracer(const Context& context, const scene::Mesh& mesh);
+  Tracer(const Context& context, const scene::Mesh& mesh, const Room& for_lenses = kLensRoom,
+         const std::filesystem::path& scratch_folder = {});
 
-  TracedImage trace(const Camera& camera, const Warp* warp = nullptr);
+  TracedImage trace(const Camera& camera, const Strip& strip, const Warp* warp = nullptr);
   GBuffer centres(const Camera& camera);
-
-  RayGrid host_rays(const scene::Lens& lens) { return tables_.on_host(context_, lens); }
 
  private:
   Context context_;

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "atomics.h"
+#include "machine.h"
 #include "runtime/for_each.h"
 
 namespace mipgrad::fit {
@@ -110,12 +111,14 @@ struct Descend {
   CellEntry* entries;
   int *overflow_count, overflow_first, overflow_room;
 
+  MIPGRAD_INLINE static bool overlap(const DirectionBox& a, const DirectionBox& b) {
+    const glm::vec3 gaps = glm::max(a.low - b.high, b.low - a.high);
+    return math::max(math::max(gaps.x, gaps.y), gaps.z) <= 0;
+  }
+
+  /// For a box that overlaps the triangle's own.
   MIPGRAD_INLINE static bool may_meet(const SeenTriangle& triangle, const DirectionBox& own,
                                       const DirectionBox& box) {
-    if ((own.low.x > box.high.x) | (own.high.x < box.low.x) | (own.low.y > box.high.y) |
-        (own.high.y < box.low.y) | (own.low.z > box.high.z) | (own.high.z < box.low.z)) {
-      return false;
-    }
     const glm::vec3 sum = box.high + box.low, extent = box.high - box.low;
     // Inside a much larger box, the edges would rule out too little to pay for the test.
     if (4 * (own.high.x - own.low.x + own.high.y - own.low.y) < extent.x + extent.y) return true;
@@ -129,22 +132,27 @@ struct Descend {
   MIPGRAD_INLINE void operator()(std::int64_t index) const {
     const int item = static_cast<int>(index), starts = tree.size(start_level);
     const int triangle = item / starts, start = item % starts;
-    const SeenTriangle planes = seen[triangle];
     const DirectionBox own = triangle_boxes[triangle];
     struct Node {
       int level, x, y;
-    } stack[3 * Quadtree::kMostLevels];
+    } stack[3 * Quadtree::kMostLevels + 1];
     stack[0] = {start_level, start % tree.columns[start_level], start / tree.columns[start_level]};
-    int depth = may_meet(planes, own, tree.box(start_level, stack[0].x, stack[0].y)) ? 1 : 0;
+    if (!overlap(own, tree.box(start_level, stack[0].x, stack[0].y))) return;
+    const SeenTriangle planes = seen[triangle];
     int next = item * kOwnEntries, end = next + kOwnEntries;
-    while (depth > 0) {
+    for (int depth = 1; depth > 0;) {
       const Node node = stack[--depth];
+      if (!may_meet(planes, own, tree.box(node.level, node.x, node.y))) continue;
       if (node.level > 0) {
-        const int level = node.level - 1;
-        for (int y = 2 * node.y; y < math::min(2 * node.y + 2, tree.rows[level]); ++y) {
-          for (int x = 2 * node.x; x < math::min(2 * node.x + 2, tree.columns[level]); ++x) {
-            if (may_meet(planes, own, tree.box(level, x, y))) stack[depth++] = {level, x, y};
-          }
+        // Without branches, because which child a triangle lies in can't be predicted.
+        const int level = node.level - 1, columns = tree.columns[level], rows = tree.rows[level];
+        MIPGRAD_UNROLL
+        for (int child = 0; child < 4; ++child) {
+          const int x = 2 * node.x + child % 2, y = 2 * node.y + child / 2;
+          const DirectionBox& box =
+              tree.box(level, math::min(x, columns - 1), math::min(y, rows - 1));
+          stack[depth] = {level, x, y};
+          depth += overlap(own, box) & (x < columns) & (y < rows);
         }
         continue;
       }
@@ -213,6 +221,27 @@ struct FindNearest {
   }
 };
 
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
+/// Twice the points at a time. Without fused multiplies, it gives the same bits.
+template <class Stage>
+__attribute__((target("avx2"))) void run_with_avx2(const Stage stage, std::int64_t begin,
+                                                   std::int64_t end) {
+  for (std::int64_t i = begin; i < end; ++i) stage(i);
+}
+#endif
+
+template <class Stage>
+void for_each_in_vectors(const Context& context, std::int64_t count, const Stage& stage) {
+#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
+  if (!context.is_cuda() && has_avx2()) {
+    return parallel_ranges(context, count, 256, [&](std::int64_t begin, std::int64_t end) {
+      run_with_avx2(stage, begin, end);
+    });
+  }
+#endif
+  for_each(context, count, stage, 256);
+}
+
 }  // namespace
 
 Visibility::Visibility(const Context& context, const scene::Mesh& mesh)
@@ -254,19 +283,26 @@ void Visibility::sort_into_cells(const RayGrid& rays) {
   }
 }
 
+glm::vec3 Visibility::eye_of(const Camera& camera) const {
+  return -(glm::inverse(camera.rotation) * camera.translation) - center_;
+}
+
 const DeviceArray<int>& Visibility::find(const Camera& camera, const RayGrid& rays, int side) {
-  const std::int64_t count = corners_.size() / 3;
-  const glm::dvec3 eye = -(glm::inverse(camera.rotation) * camera.translation) - center_;
-  for_each(context_, count,
-           PlaceTriangles{corners_.data(), camera.rotation, eye, seen_.resize(context_, count),
-                          triangle_boxes_.resize(context_, count)});
+  if (const std::pair pose(camera.rotation, camera.translation); pose_ != pose) {
+    const std::int64_t count = corners_.size() / 3;
+    for_each(
+        context_, count,
+        PlaceTriangles{corners_.data(), camera.rotation, eye_of(camera),
+                       seen_.resize(context_, count), triangle_boxes_.resize(context_, count)});
+    pose_ = pose;
+  }
   sort_into_cells(rays);
 
   const std::int64_t pixels = rays.grid.padded_pixels();
   nearest_.resize(context_, pixels * side * side);
   const auto run = [&]<int Block, int Side>(FindNearest<Block, Side> stage) {
     stage = {rays, seen_.data(), heads_.data(), entries_.data(), nearest_.data()};
-    for_each(context_, pixels / (Block * Block), stage, 256);
+    for_each_in_vectors(context_, pixels / (Block * Block), stage);
   };
   if (context_.is_cuda()) {
     side == 1 ? run(FindNearest<1, 1>{}) : run(FindNearest<1, 2>{});

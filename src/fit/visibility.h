@@ -41,13 +41,17 @@ class Visibility {
   const DeviceArray<int>& find(const Camera& camera, const RayGrid& rays, int side);
 
   const SeenTriangle* triangles() const { return seen_.data(); }
+  /// Three a triangle, and a camera's centre in their frame.
+  const glm::vec3* corners() const { return corners_.data(); }
+  glm::vec3 eye_of(const Camera& camera) const;
 
  private:
   void sort_into_cells(const RayGrid& rays);
 
   Context context_;
   glm::dvec3 center_;
-  DeviceArray<glm::vec3> corners_;  // Three a triangle, relative to center_.
+  DeviceArray<glm::vec3> corners_;                         // Three a triangle, relative to center_.
+  std::optional<std::pair<glm::dmat3, glm::dvec3>> pose_;  // That seen_ is for.
   DeviceArray<SeenTriangle> seen_;
   DeviceArray<DirectionBox> triangle_boxes_, tree_;
   DeviceArray<CellEntry> entries_;

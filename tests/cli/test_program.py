@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,29 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-
-DEMO = Path(__file__).parents[2] / "assets" / "demo"
-
-
-def mipgrad(*arguments):
-    program = Path(os.environ["MIPGRAD_BIN"]) / "mipgrad"
-    return subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
+from program import DEMO, copy_demo, first_photo, mipgrad
 
 
 @pytest.fixture
 def capture(tmp_path):
     """A few of the demo's photos, in a folder with an awkward name."""
-    folder = shutil.copytree(DEMO, tmp_path / "ma théière (1)")
-    for name, count in (("transforms_train.json", 3), ("transforms_test.json", 1)):
-        document = json.loads((folder / name).read_text())
-        document["frames"] = document["frames"][:count]
-        (folder / name).write_text(json.dumps(document))
-    return folder
-
-
-def first_photo(capture):
-    frames = json.loads((capture / "transforms_train.json").read_text())["frames"]
-    return capture / (frames[0]["file_path"] + ".png")
+    return copy_demo(tmp_path / "ma théière (1)", 3)
 
 
 def numbers(path, key):
@@ -117,12 +100,46 @@ def test_bad_input_gives_one_line_and_touches_no_output(capture, tmp_path, spoil
     assert [path.read_text() for path in folder.iterdir()] == ["before"]
 
 
+@pytest.mark.parametrize("spoil", [truncate_photo, remove_photo])
+def test_a_flag_skips_bad_photos(capture, tmp_path, spoil):
+    name, report = spoil(capture), tmp_path / "a.json"
+    words = ["fit", capture, "-o", tmp_path / "a.glb", "--size", 128, "--report", report]
+    assert "--skip-bad-photos" in mipgrad(*words).stderr
+    result = mipgrad(*words, "--skip-bad-photos")
+    assert result.returncode == 0
+    assert name in result.stderr
+    found = json.loads(report.read_text())
+    assert len(found["photos"]) == 3
+    assert [name in reason for reason in found["skipped"]] == [True]
+
+
+@pytest.mark.parametrize(("flags", "names"), [([], "a_{}.png"), (["--udim"], "a.100{}.png")])
+def test_new_uvs_spread_over_pages_that_keep_theirs_when_fitted_again(
+    capture, tmp_path, flags, names
+):
+    def fit(folder, *more):
+        folder.mkdir()
+        words = ["-o", folder / "a.obj", "--size", 256, "--report", tmp_path / "report.json"]
+        assert mipgrad("fit", capture, *words, *more).returncode == 0
+        pages = [names.format(page + len(flags)) for page in range(3)]
+        assert sorted(path.name for path in folder.glob("*.png")) == pages
+        return json.loads((tmp_path / "report.json").read_text())["held_out"]["psnr"]
+
+    assert "unwrap" in mipgrad("fit", capture, "-o", tmp_path / "a.obj", "--pages", 3).stderr
+    unwrapped = fit(tmp_path / "new", "--unwrap", "--pages", 3, *flags)
+    assert unwrapped > 20
+    own = fit(tmp_path / "own", "--mesh", tmp_path / "new" / "a.obj")
+    assert own == pytest.approx(unwrapped, abs=0.05)
+
+
 def test_inputs_are_never_overwritten(capture):
     before = first_photo(capture).read_bytes()
     result = mipgrad("render", capture / "truth.obj", capture, "-o", capture)
     assert (result.returncode, first_photo(capture).read_bytes()) == (1, before)
     before = (capture / "mesh.obj").read_bytes()
     result = mipgrad("fit", capture, "-o", capture / "mesh.obj")
+    assert (result.returncode, (capture / "mesh.obj").read_bytes()) == (1, before)
+    result = mipgrad("fit", capture, "-o", capture / "a.glb", "--checkpoint", capture / "mesh.obj")
     assert (result.returncode, (capture / "mesh.obj").read_bytes()) == (1, before)
 
 

@@ -1,5 +1,6 @@
 #include "fit/quads.h"
 #include "support/device_test.h"
+#include "support/instruction_sets.h"
 
 namespace mipgrad::testing {
 namespace {
@@ -47,6 +48,14 @@ class RasterizerTest : public DeviceTest {
   }
 };
 MIPGRAD_TEST_ON_BOTH_DEVICES(RasterizerTest);
+
+TEST_P(RasterizerTest, EveryInstructionSetDrawsTheSame) {
+  for (int turn = kInstructionSets - 1; turn >= 0; --turn) {
+    use_instruction_set(turn);
+    expect_matches({{{-1, -1, 0}, {2, 0, 0.3}, {0, 2, 0}}}, 9,
+                   looking(pinhole(61, 47, 60), {0.4, 0.2, -3}, {0, 0, 0}));
+  }
+}
 
 /// A floor that runs on behind the camera, and a panel that stands on it.
 std::vector<Quad> room(glm::dvec3 origin = {}) {

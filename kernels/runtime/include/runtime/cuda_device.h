@@ -30,6 +30,8 @@ class DeviceGuard {
 
 std::shared_ptr<void> create_pool(int device_index);
 std::shared_ptr<void> allocate(const Context& context, std::size_t bytes);
+/// What the context could still allocate.
+std::size_t free_bytes(const Context& context);
 void copy_bytes(const Context& context, void* target, const void* source, std::size_t bytes);
 void clear_bytes(const Context& context, void* target, std::size_t bytes);
 void synchronize(const Context& context);

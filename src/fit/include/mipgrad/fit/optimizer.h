@@ -1,7 +1,9 @@
 // Fits a texture to posed photos of a mesh, a step at a time. docs/fitting.md has the model.
 #pragma once
 
+#include <mipgrad/error.h>
 #include <mipgrad/fit/renderer.h>
+#include <mipgrad/fit/team.h>
 
 #include <memory>
 #include <optional>
@@ -28,7 +30,35 @@ struct FitOptions {
   /// Makes new UVs even if the mesh has some.
   bool unwrap = false;
   PhotoModel photo_model = {};
+  /// How many textures new UVs are spread over, and whether those are UDIM tiles.
+  int pages = 1;
+  bool udim = false;
+
+  // These three change how long a fit takes, and never its result.
+
+  /// The most bytes that the whole process may hold on the host. 0 suits the machine.
+  std::int64_t memory = 0;
+  /// The same for the fit's share of the GPU. 0 is all that is free.
+  std::int64_t gpu_memory = 0;
+  /// A folder for nameless files of what doesn't fit in memory. Without one, that is worked out
+  /// anew.
+  std::filesystem::path scratch = {};
+
+  /// A checkpoint to go on from, which must be of the same mesh, photos and options.
+  std::filesystem::path resume = {};
+  /// Asked many times a step. If it returns true, step() throws Interrupted.
+  std::function<bool()> interrupted = {};
+  Team team = {};
 };
+
+/// The optimizer is whole: it can save a checkpoint, or take the step again.
+class Interrupted : public Error {
+ public:
+  using Error::Error;
+};
+
+/// By its first bytes alone.
+bool is_checkpoint(const std::filesystem::path& path);
 
 /// What became of the mesh's UVs.
 struct AtlasSummary {
@@ -65,7 +95,8 @@ struct PhotoPictures {
 /// One thread at a time may use it. Photos are indexed as in the capture.
 class Optimizer {
  public:
-  /// Reads the photos, and unwraps the mesh if need be. Throws Error on bad input.
+  /// Reads the photos, and unwraps the mesh if need be. Throws Error on bad input, or if the
+  /// memory can't be enough.
   Optimizer(const Context& context, scene::Mesh mesh, scene::Capture capture,
             const FitOptions& options = {});
   Optimizer(Optimizer&&) noexcept;
@@ -81,6 +112,9 @@ class Optimizer {
   bool done() const { return steps_done() >= steps_planned(); }
   /// The share of the planned work that is done, 0 to 1. Steps differ in cost.
   double progress() const;
+
+  /// Replaces `path` atomically. Any one rank may do it, and any number can resume from it.
+  void save_checkpoint(const std::filesystem::path& path) const;
 
   /// Forgets the texture and all that was learnt of the photos. Keeps the atlas and the switches.
   void reset();

@@ -1,0 +1,193 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <map>
+
+#include "commands.h"
+
+namespace mipgrad::cli {
+namespace {
+
+constexpr int kFailure = 1, kBadUsage = 2;
+
+/// CLI11 would read a path through operator>>, which stops at a space.
+CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesystem::path& path,
+                      const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&path](const std::string& text) { path = text; }, help)
+      ->type_name("PATH");
+}
+
+void add_device_options(CLI::App& command, DeviceChoice& choice) {
+  command.add_option("--device", choice.device, "auto takes the GPU if there is one")
+      ->transform(CLI::IsMember({"auto", "cpu", "cuda"}, CLI::ignore_case));
+  command.add_option("--threads", choice.threads, "CPU threads; by default one a core")
+      ->check(CLI::Range(1, 4096));
+}
+
+void add_switches(CLI::App& command, fit::PhotoModel& model) {
+  const auto add = [&](const char* name, bool& part, const char* help) {
+    command
+        .add_flag_callback(
+            name, [&part] { part = false; }, help)
+        ->group("Parts of the photo model to switch off");
+  };
+  add("--no-gain", model.gain, "Exposure and white balance");
+  add("--no-gain-field", model.gain_field, "Their smooth change across a photo");
+  add("--no-pose", model.pose, "Pose refinement");
+  add("--no-warp", model.warp, "A smooth warp, for what pose can't explain");
+  add("--no-blur", model.blur, "Blur per photo");
+  add("--no-coarse-to-fine", model.coarse_to_fine, "Aligning on pooled errors first");
+  add("--no-rejection", model.rejection, "Rejection of occluders and highlights");
+  add("--no-confidence", model.confidence, "Less weight at edges, grazing angles and clipping");
+  add("--no-masks", model.masks, "Masks, alpha and black margins");
+}
+
+void add_memory_options(CLI::App& command, fit::FitOptions& options) {
+  constexpr const char* kGroup = "Large captures";
+  const auto add = [&](const char* name, std::int64_t& bytes, const char* help) {
+    const auto set = [name, &bytes](double gib) {
+      if (!(gib > 0 && gib < 1e9)) throw CLI::ValidationError(name, "expected a number above 0");
+      bytes = static_cast<std::int64_t>(std::ceil(gib * (1 << 30)));
+    };
+    command.add_option_function<double>(name, set, help)->type_name("GIB")->group(kGroup);
+  };
+  add("--memory", options.memory, "The most host memory; by default most of what is available");
+  add("--gpu-memory", options.gpu_memory, "The most GPU memory; by default what is free");
+  add_path(command, "--scratch", options.scratch,
+           "A folder for what doesn't fit in memory; by default the output's")
+      ->group(kGroup);
+}
+
+void add_checkpoint_options(CLI::App& command, FitArguments& arguments) {
+  constexpr const char* kGroup = "Checkpoints";
+  command.add_flag("--resume", arguments.resume, "Go on from the checkpoint, if there is one")
+      ->group(kGroup);
+  add_path(command, "--checkpoint", arguments.checkpoint, "By default OUTPUT.checkpoint")
+      ->group(kGroup);
+  command.add_option("--checkpoint-every", arguments.checkpoint_seconds, "120 by default")
+      ->type_name("SECONDS")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->group(kGroup);
+}
+
+void add_fit(CLI::App& app, FitArguments& arguments, const Launch& launch) {
+  CLI::App& command = *app.add_subcommand("fit", "Fit a texture to posed photos of a mesh");
+  add_path(command, "capture", arguments.capture,
+           "A COLMAP folder, or a transforms*.json or its folder")
+      ->required();
+  add_path(command, "-o,--output", arguments.output, "The model to write: .obj or .glb")
+      ->required();
+  add_path(command, "--mesh", arguments.mesh, "By default the capture's mesh.obj, .ply or .glb");
+  command
+      .add_option("--size", arguments.options.size,
+                  "The texture's side; by default what the photos resolve")
+      ->check(CLI::Range(16, 16384));
+  command.add_flag("--unwrap", arguments.options.unwrap, "Make new UVs even if the mesh has some");
+  command.add_option("--pages", arguments.options.pages, "How many textures new UVs spread over")
+      ->check(CLI::Range(1, 100));
+  command.add_flag("--udim", arguments.options.udim, "Lay those pages out as UDIM tiles");
+  add_path(command, "--holdout", arguments.capture_options.holdout,
+           "Photos to score on, not fit; by default the capture's holdout.txt");
+  add_path(command, "--masks", arguments.capture_options.masks,
+           "A folder of masks; black is ignored");
+  command.add_flag("--skip-bad-photos", arguments.capture_options.skip_bad_photos,
+                   "Leave out photos that are missing, damaged or of the wrong size");
+  static const std::map<std::string, scene::SampleType> kFormats{
+      {"png", scene::SampleType::srgb8},
+      {"png16", scene::SampleType::srgb16},
+      {"exr", scene::SampleType::linear_float}};
+  command
+      .add_option_function<std::string>(
+          "--texture-format",
+          [&](const std::string& name) { arguments.texture_type = kFormats.at(name); },
+          "png by default; the others need an .obj")
+      ->transform(CLI::IsMember({"png", "png16", "exr"}, CLI::ignore_case));
+  add_path(command, "--report", arguments.report, "A JSON file of what was found in each photo");
+  add_device_options(command, arguments.device);
+  command.add_flag("--deterministic", arguments.deterministic, "Write the same files on every run");
+  add_memory_options(command, arguments.options);
+  add_checkpoint_options(command, arguments);
+  add_switches(command, arguments.options.photo_model);
+  command.callback([&] { run_fit(arguments, launch); });
+}
+
+void add_render(CLI::App& app, RenderArguments& arguments, const Launch& launch) {
+  CLI::App& command = *app.add_subcommand("render", "Draw a model from a capture's cameras");
+  add_path(command, "model", arguments.model, "A textured OBJ, PLY, glTF or GLB")->required();
+  add_path(command, "capture", arguments.capture,
+           "A COLMAP folder, or a transforms*.json or its folder")
+      ->required();
+  add_path(command, "-o,--output", arguments.output, "The folder for the PNG files")->required();
+  add_device_options(command, arguments.device);
+  command.callback([&] {
+    if (launch.team.rank == 0) run_render(arguments);
+  });
+}
+
+int fail(std::string message, int status = kFailure) {
+  complain(std::move(message));
+  return status;
+}
+
+int parse_and_run(std::vector<std::string> words, const Launch& launch) {
+  CLI::App app("Differentiable texture sampling, and texturing meshes from photos", "mipgrad");
+  app.set_version_flag("--version", MIPGRAD_VERSION);
+  app.require_subcommand(1);
+  FitArguments fit_arguments;
+  RenderArguments render_arguments;
+  add_fit(app, fit_arguments, launch);
+  add_render(app, render_arguments, launch);
+  try {
+    std::ranges::reverse(words);  // As CLI11 wants them.
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    return fail(error.what() + std::string(" (see --help)"), kBadUsage);
+  }
+  return 0;
+}
+
+}  // namespace
+
+void complain(std::string message) {
+  // File names and contents end up in messages, and must not break the line or steer a terminal.
+  std::ranges::replace_if(
+      message, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  std::fputs(("mipgrad: " + message + "\n").c_str(), stderr);
+}
+
+int threads_for(const DeviceChoice& choice, const Launch& launch) {
+  if (choice.threads > 0) return choice.threads;
+  return std::max(Context::cpu().threads() / launch.team.ranks_on_machine, 1);
+}
+
+Context open_device(const DeviceChoice& choice, const Launch& launch) {
+  const int gpus = choice.device == "cpu" ? 0 : Context::cuda_device_count();
+  if (gpus == 0 && choice.device != "cuda") return Context::cpu(threads_for(choice, launch));
+  try {
+    return Context::cuda(launch.rank_on_machine % std::max(gpus, 1));
+  } catch (const Error& error) {
+    throw Error(
+        fmt::format("--device {}: {}; --device cpu needs no GPU", choice.device, error.what()));
+  }
+}
+
+int run_program(std::vector<std::string> words, const Launch& launch) {
+  std::signal(SIGXFSZ, SIG_IGN);  // Past `ulimit -f`, a write then fails as on a full disk.
+  try {
+    return parse_and_run(std::move(words), launch);
+  } catch (const OutOfDeviceMemory& error) {
+    return fail(error.what() + std::string(": lower --size or --pages, close other programs on the "
+                                           "GPU, or pass --device cpu"));
+  } catch (const std::bad_alloc&) {
+    return fail("out of memory: lower --size or --pages, or set --memory to what is really free");
+  } catch (const std::exception& error) {
+    return fail(error.what());
+  }
+}
+
+}  // namespace mipgrad::cli

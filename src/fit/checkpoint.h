@@ -1,0 +1,31 @@
+// A fit's state in a file. docs/checkpoints.md has the format.
+#pragma once
+
+#include "checkpoint_file.h"
+#include "fit_state.h"
+
+namespace mipgrad::fit {
+
+/// CRC-32 sums of what a fit was started from.
+struct Fingerprints {
+  std::uint32_t mesh = 0;
+  /// Of each photo's file and its mask's. Empty until a checkpoint needs them.
+  std::vector<glm::uvec2> photos = {};
+};
+
+std::uint32_t fingerprint_of(const scene::Mesh& mesh);
+/// Of the cameras and of the options that change the result.
+std::uint32_t fingerprint_of(const scene::Capture& capture, const FitOptions& options);
+
+void save_checkpoint(const std::filesystem::path& path, const FitState& state,
+                     Fingerprints& inputs);
+
+// Reading takes two calls, because a FitState is made from its atlas.
+
+/// Throws Error if the checkpoint is of other inputs. Gives `mesh` the UVs that it was fitted with.
+AtlasSummary read_atlas(CheckpointReader& file, const Context& context, scene::Mesh& mesh,
+                        const scene::Capture& capture, const FitOptions& options,
+                        Fingerprints& inputs);
+void read_progress(CheckpointReader& file, FitState& state);
+
+}  // namespace mipgrad::fit

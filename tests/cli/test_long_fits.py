@@ -1,0 +1,135 @@
+"""Budgets, ranks, and fits that are stopped."""
+
+import json
+import os
+import random
+import re
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from program import command, copy_demo, mipgrad
+
+VERSION_1 = Path(__file__).parent / "checkpoint_1"
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+LOOPBACK = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+RANKS = {"env": {**os.environ, "GLOO_SOCKET_IFNAME": "lo"}, "text": True}
+
+
+@pytest.fixture(scope="module")
+def capture(tmp_path_factory):
+    return copy_demo(tmp_path_factory.mktemp("long") / "demo", 7)
+
+
+def words(capture, folder, *more):
+    outputs = ["-o", folder / "a.obj", "--report", folder / "a.json"]
+    return list(map(str, ["fit", capture, *outputs, "--size", 256, "--deterministic", *more]))
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def psnr(report):
+    return json.loads(report)["held_out"]["psnr"]
+
+
+@pytest.fixture(scope="module")
+def unbroken(capture, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert mipgrad(*words(capture, folder)).returncode == 0
+    return files(folder)
+
+
+def wait_for_new(checkpoint, process):
+    def identity():
+        return checkpoint.exists() and checkpoint.stat().st_mtime_ns
+
+    before = identity()
+    while process.poll() is None and identity() == before:
+        time.sleep(0.002)
+
+
+def test_one_thread_writes_the_same_files(capture, unbroken, tmp_path):
+    assert mipgrad(*words(capture, tmp_path, "--threads", 1)).returncode == 0
+    assert {**files(tmp_path), "a.json": 0} == {**unbroken, "a.json": 0}
+    assert psnr(files(tmp_path)["a.json"]) == psnr(unbroken["a.json"])
+
+
+def test_the_least_budget_writes_the_same_files(capture, unbroken, tmp_path):
+    refused = mipgrad(*words(capture, tmp_path, "--memory", 0.001))
+    assert (refused.returncode, files(tmp_path)) == (1, {})
+    least = re.search(r"least that works .* is ([\d.]+) GiB", refused.stderr)[1]
+    assert mipgrad(*words(capture, tmp_path, "--memory", least)).returncode == 0
+    assert files(tmp_path) == unbroken
+
+
+def test_killed_at_random_moments_it_resumes_to_the_same_files(capture, unbroken, tmp_path):
+    moments = random.Random(8)
+    line = command(*words(capture, tmp_path, "--resume", "--checkpoint-every", 0))
+    (tmp_path / "a.obj").write_text("before")
+    for _ in range(6):
+        with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+            wait_for_new(tmp_path / "a.obj.checkpoint", process)
+            time.sleep(moments.uniform(0, 0.05))
+            process.kill()
+        assert (tmp_path / "a.obj").read_bytes() in (b"before", unbroken["a.obj"])
+    assert subprocess.run(line, stdout=subprocess.DEVNULL).returncode == 0
+    assert files(tmp_path) == unbroken
+    assert len(list(tmp_path.iterdir())) == len(unbroken)
+
+
+def test_ctrl_c_saves_a_checkpoint_that_a_full_disk_leaves_whole(capture, unbroken, tmp_path):
+    line = command(*words(capture, tmp_path, "--device", "cpu", "--threads", 1))
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        next(line for line in process.stdout if line.startswith(b"Fitting"))
+        process.send_signal(signal.SIGINT)
+        assert b"--resume" in process.communicate()[1]
+    assert process.returncode == 1
+    (tmp_path / "a.obj").write_text("before")
+    before = files(tmp_path)
+    assert sorted(before) == ["a.obj", "a.obj.checkpoint"]
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    resume = words(capture, tmp_path, "--resume", "--checkpoint-every", 0)
+    assert mipgrad(*resume, preexec_fn=fill_disk).returncode == 1
+    assert files(tmp_path) == before
+    assert "another fit" in mipgrad(*resume, "--no-warp").stderr
+    assert "Resuming" in mipgrad(*resume).stdout
+    assert psnr(files(tmp_path)["a.json"]) == pytest.approx(psnr(unbroken["a.json"]), abs=0.05)
+
+
+def test_a_version_1_checkpoint_resumes(tmp_path):
+    shutil.copy(VERSION_1 / "state", tmp_path)
+    options = ["--size", 32, "--unwrap", "--resume", "--checkpoint", tmp_path / "state"]
+    result = mipgrad("fit", VERSION_1, "-o", tmp_path / "a.obj", *options)
+    assert "Resuming after step 7" in result.stdout
+    found, expected = (Image.open(path) for path in (tmp_path / "a.png", VERSION_1 / "end.png"))
+    assert np.abs(np.asarray(found, int) - np.asarray(expected, int)).mean() < 0.5
+
+
+def test_two_ranks_stop_if_one_dies_and_resume_to_the_fit_of_one(capture, unbroken, tmp_path):
+    fit = words(capture, tmp_path, "--resume", "--checkpoint-every", 0)
+    line = [*TORCHRUN, *LOOPBACK, "-m", "mipgrad", *fit]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, **RANKS) as launcher:
+        wait_for_new(tmp_path / "a.obj.checkpoint", launcher)
+        ranks = Path(f"/proc/{launcher.pid}/task/{launcher.pid}/children").read_text().split()
+        os.kill(int(ranks[1]), signal.SIGKILL)
+        assert "another rank" in launcher.communicate(timeout=120)[1]
+    assert launcher.returncode != 0
+    assert list(files(tmp_path)) == ["a.obj.checkpoint"]
+
+    result = subprocess.run(line, capture_output=True, timeout=300, **RANKS)
+    assert result.returncode == 0, result.stderr
+    assert "2 ranks" in result.stdout
+    assert result.stdout.count("Resuming") == 1
+    assert psnr(files(tmp_path)["a.json"]) == pytest.approx(psnr(unbroken["a.json"]), abs=0.05)
