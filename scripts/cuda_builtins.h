@@ -3,6 +3,9 @@
 
 #include <cuda_runtime.h>
 
+#define MIPGRAD_LINTING_CUDA
+#undef __noinline__
+#define __noinline__
 #undef __shared__
 #define __shared__ static
 #undef __launch_bounds__
@@ -17,13 +20,20 @@ void __syncthreads();
 int __float_as_int(float);
 float __int_as_float(int);
 int __ldg(const int*);
+int __popc(unsigned);
+template <class T>
+T __shfl_up_sync(unsigned, T, int);
 int __ffs(unsigned);
 unsigned __ballot_sync(unsigned, bool);
 template <class T>
 T __shfl_down_sync(unsigned, T, int);
 unsigned __umulhi(unsigned, unsigned);
 template <class T>
-T __shfl_sync(unsigned, T, int);
+T __shfl_sync(unsigned, T, int, int = 32);
+template <class T>
+T __ldcs(const T*);
+template <class T>
+void __stcs(T*, T);
 template <class T>
 T __shfl_xor_sync(unsigned, T, int);
 template <class T, class U>

@@ -58,29 +58,39 @@ struct ExactSums {
     return words + (element - i + (by_quads ? i % 4 * (kRun / 4) + i / 4 : i));
   }
 
-#ifdef __CUDACC__
-  /// In the survey: gradients up to `magnitude` reach the elements from `first` to `last`.
+#if defined(__CUDACC__) || defined(MIPGRAD_LINTING_CUDA)
+  /// In the survey: gradients up to `magnitude` reach this element.
+  template <class Real>
+  __device__ __forceinline__ void note(const Real* target, Real magnitude) const {
+    int* const noted = exponents + (element(target) >> kRunBits);
+    if (*noted < exponent_for(magnitude)) atomicMax(noted, exponent_for(magnitude));
+  }
+
+  /// The same for a range. Few threads do this, so it doesn't wait to see what is noted already.
   template <class Real>
   __device__ __forceinline__ void note(const Real* first, const Real* last, Real magnitude) const {
 #pragma unroll 1
     for (auto run = element(first) >> kRunBits; run <= element(last) >> kRunBits; ++run) {
-      raise(run, magnitude);
+      atomicMax(exponents + run, exponent_for(magnitude));
     }
   }
 
-  /// In the second pass, to one element or an aligned four. Those that aren't 0 were noted.
-  template <class Real, int Count>
-  __device__ __forceinline__ void add(const Real* first, math::Values<Real, Count> values) const {
+  /// For add(). It is a load from memory, so ask early.
+  template <class Real>
+  __device__ __forceinline__ Real scale(const Real* target) const {
     using E = Exponents<Real>;
-    bool any = false;
-    for (int k = 0; k < Count; ++k) any |= values[k] != 0;
-    if (!any) return;
-    const std::uint64_t i = element(first);
-    const Real normalize = E::power(E::kInfinite - __ldg(exponents + (i >> kRunBits)));
-    unsigned long long* target = word(i);
+    return E::power(E::kInfinite - __ldg(exponents + (element(target) >> kRunBits)));
+  }
+
+  /// In the second pass, to one element or an aligned four, which were noted.
+  template <class Real, int Count>
+  __device__ __forceinline__ void add(const Real* first, math::Values<Real, Count> values,
+                                      Real scale) const {
+    using E = Exponents<Real>;
+    unsigned long long* target = word(element(first));
 #pragma unroll
     for (int k = 0; k < Count; ++k, target += by_quads ? kRun / 4 : 1) {
-      const Real value = values[k], scaled = value * normalize * units;
+      const Real value = values[k], scaled = value * scale * units;
       if (E::of(value) == E::kInfinite) {
         atomicOr(target, (value < 0 ? 0 : kPlusInfinity) | (value > 0 ? 0 : kMinusInfinity));
         continue;
@@ -98,8 +108,9 @@ struct ExactSums {
   template <class Real>
   __device__ __forceinline__ void take(const Real* target, Real weight, Real gradient) const {
     if (gradient == 0) return;
-    if (pass == SumPass::exact) return add(target, math::Values<Real, 1>{{weight * gradient}});
-    raise(element(target) >> kRunBits, gradient * math::max(math::abs(weight), Real(1)));
+    if (pass == SumPass::survey)
+      return note(target, gradient * math::max(math::abs(weight), Real(1)));
+    add(target, math::Values<Real, 1>{{weight * gradient}}, scale(target));
   }
 
  private:
@@ -110,10 +121,9 @@ struct ExactSums {
   }
 
   template <class Real>
-  __device__ __forceinline__ void raise(std::uint64_t run, Real magnitude) const {
+  __device__ __forceinline__ static int exponent_for(Real magnitude) {
     const int own = Exponents<Real>::of(magnitude);
-    const int exponent = own == Exponents<Real>::kInfinite ? 1 : math::max(own, 1);
-    if (exponents[run] < exponent) atomicMax(exponents + run, exponent);
+    return own == Exponents<Real>::kInfinite ? 1 : math::max(own, 1);
   }
 #endif
 };

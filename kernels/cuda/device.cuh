@@ -86,6 +86,97 @@ __device__ __forceinline__ void add_atomically(Real* first,
   }
 }
 
+/// The unsigned type in which a Packed moves.
+template <class Whole>
+using WordOf = std::conditional_t<
+    alignof(Whole) == 16, uint4,
+    std::conditional_t<alignof(Whole) == 8, uint2,
+                       std::conditional_t<alignof(Whole) == 4, unsigned, unsigned short>>>;
+
+/// load_packed() and store_packed() for data that passes once, and so is first to leave the caches.
+template <int Count, class T>
+__device__ __forceinline__ math::Values<RealOf<T>, Count> load_once(const T* first) {
+  using Whole = kernels::Packed<T, Count>;
+  using Word = WordOf<Whole>;
+  kernels::Packed<Word, sizeof(Whole) / sizeof(Word)> words;
+#pragma unroll
+  for (std::size_t k = 0; k < std::size(words.items); ++k)
+    words.items[k] = __ldcs(reinterpret_cast<const Word*>(first) + k);
+  const auto whole = math::bit_cast<Whole>(words);
+  return kernels::load_packed<Count>(whole.items);
+}
+
+template <class T, class Real, int Count>
+__device__ __forceinline__ void store_once(T* first, const math::Values<Real, Count>& values) {
+  using Whole = kernels::Packed<T, Count>;
+  using Word = WordOf<Whole>;
+  Whole whole;
+  kernels::store_packed(whole.items, values);
+  const auto words = math::bit_cast<kernels::Packed<Word, sizeof(Whole) / sizeof(Word)>>(whole);
+#pragma unroll
+  for (std::size_t k = 0; k < std::size(words.items); ++k)
+    __stcs(reinterpret_cast<Word*>(first) + k, words.items[k]);
+}
+
+/// Adjacent floats, by way of the aligned quads around them: L1 spends as long on a scattered load
+/// of one float as of four. Up to three floats on either side are read too.
+template <int Count>
+__device__ __forceinline__ math::Values<float, Count> load_unaligned(const float* first) {
+  constexpr int kQuads = (Count + 6) / 4;
+  const int skipped = static_cast<int>(reinterpret_cast<std::uintptr_t>(first) / sizeof(float) % 4);
+  const float* const aligned = stepped(first, -skipped, sizeof(float));
+  float words[4 * kQuads] = {};
+#pragma unroll
+  for (int q = 0; q < kQuads; ++q) {
+    if (4 * q >= Count && 4 * q >= Count + skipped) continue;
+    const auto quad = kernels::load_packed<4>(aligned + 4 * q);
+#pragma unroll
+    for (int k = 0; k < 4; ++k) words[4 * q + k] = quad[k];
+  }
+#pragma unroll
+  for (int k = 0; k <= Count; ++k) words[k] = skipped & 2 ? words[k + 2] : words[k];
+  math::Values<float, Count> values;
+#pragma unroll
+  for (int k = 0; k < Count; ++k) values[k] = skipped & 1 ? words[k + 1] : words[k];
+  return values;
+}
+
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
+}
+
+/// A barrier of the block's `kThreads` at which only some warps wait. The others just arrive.
+template <int kThreads>
+__device__ __forceinline__ void arrive([[maybe_unused]] bool waits) {
+#ifdef __CUDA_ARCH__
+  if (waits) {
+    asm volatile("bar.sync 1, %0;" ::"n"(kThreads) : "memory");
+  } else {
+    asm volatile("bar.arrive 1, %0;" ::"n"(kThreads) : "memory");
+  }
+#endif
+}
+
+template <class Real, int Count>
+__device__ __forceinline__ math::Values<Real, Count> times(Real weight,
+                                                           math::Values<Real, Count> values) {
+#pragma unroll
+  for (int k = 0; k < Count; ++k) values[k] *= weight;
+  return values;
+}
+
+template <class Real, int Count>
+__device__ __forceinline__ Real largest_finite(const math::Values<Real, Count>& values) {
+  Real largest = 0;
+#pragma unroll
+  for (int k = 0; k < Count; ++k) {
+    if (math::abs(values[k]) < INFINITY) largest = std::fmax(largest, math::abs(values[k]));
+  }
+  return largest;
+}
+
 /// a × b as the nearest integer, for products under 2²². Adding 1.5 × 2²³ leaves it in the low
 /// bits, which is faster than a conversion.
 __device__ __forceinline__ int rounded_product(float a, float b) {

@@ -65,12 +65,7 @@ class SharedBox {
   /// Chooses the scale, at a barrier. Returns whether this thread may add(): the box must fit, and
   /// fixed point must keep at least 10 bits of each of its gradients.
   __device__ __forceinline__ bool open(const Gradient& gradient, bool first_group) {
-    float largest = 0;
-#pragma unroll
-    for (int k = 0; k < Channels; ++k) {
-      if (math::abs(gradient[k]) < INFINITY) largest = fmaxf(largest, math::abs(gradient[k]));
-    }
-    publish(2 * Dimensions, -math::bit_cast<int>(largest));
+    publish(2 * Dimensions, -math::bit_cast<int>(largest_finite(gradient)));
     __syncthreads();
     if (first_group) measure();
     // The largest gradient becomes just under 2²². A point's weights add up to less than 2 in
@@ -120,10 +115,11 @@ class SharedBox {
     if (exact.pass == SumPass::survey) {
       note(gradient, corner, count, layout, exact);
     } else if (layout.interleaved) {
-      layout.packed ? move<Channels, 4>(gradient, corner, exact)
-                    : move<Channels, 1>(gradient, corner, exact);
+      layout.packed ? move<Channels, 4>(gradient, corner, count, exact)
+                    : move<Channels, 1>(gradient, corner, count, exact);
     } else {
-      layout.packed ? move<1, 4>(gradient, corner, exact) : move<1, 1>(gradient, corner, exact);
+      layout.packed ? move<1, 4>(gradient, corner, count, exact)
+                    : move<1, 1>(gradient, corner, count, exact);
     }
   }
 
@@ -169,7 +165,7 @@ class SharedBox {
   /// Threads take `Count` elements each, in the order of a row whose pixels have `Inner` channels.
   /// Sums of 0 stay behind, and those past the last channel or column are all 0.
   template <int Inner, int Count>
-  __device__ __forceinline__ void move(const Strided<float>& gradient, float* corner,
+  __device__ __forceinline__ void move(const Strided<float>& gradient, float* corner, int count,
                                        const ExactSums& exact) const {
     const int per_row = width_ * Inner / Count;
 #pragma unroll 1
@@ -181,6 +177,14 @@ class SharedBox {
           corner, unsigned(low_[2] + z) * gradient.slice + first % Inner * gradient.channel);
       target = stepped(stepped(target, low_[1] + row - z * height_, gradient.row), first / Inner,
                        gradient.pixel);
+      float scales[Channels / Inner] = {};  // All at once, so that their loads overlap.
+      if (exact.pass == SumPass::exact && low_[0] + int(first / Inner) < gradient.size.x) {
+#pragma unroll
+        for (int k = 0; k < Channels / Inner; ++k) {
+          if (k + int(first % Inner) < count)
+            scales[k] = exact.scale(shifted(target, k * gradient.channel));
+        }
+      }
 #pragma unroll
       for (int k = 0; k < Channels / Inner; ++k) {
         int* const sums = memory_.sums + k * kCapacity + row * width_;
@@ -201,11 +205,8 @@ class SharedBox {
           any |= fixed.items[e];
           values[e] = static_cast<float>(fixed.items[e]) * to_float_;
         }
-        if (exact.pass == SumPass::floating) {
-          if (any != 0) add_atomically(target, values);
-        } else {
-          exact.add(target, values);
-        }
+        if (any != 0 && exact.pass == SumPass::floating) add_atomically(target, values);
+        if (any != 0 && exact.pass == SumPass::exact) exact.add(target, values, scales[k]);
         target = shifted(target, gradient.channel);
       }
     }

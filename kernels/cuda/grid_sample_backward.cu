@@ -39,7 +39,7 @@ __device__ __forceinline__ void scatter(const Strided<Real>& target, Real* plane
 }
 
 /// scatter() for either pass of exact sums. Its loop stays rolled, to spare the kernel's registers.
-template <int Dimensions, int Width, class Real, int Size>
+template <bool Packed, int Dimensions, int Width, class Real, int Size>
 __device__ __forceinline__ void scatter_exactly(const Strided<Real>& target, Real* plane, int count,
                                                 PointStencil<Dimensions, Width, Real> stencil,
                                                 math::Values<Real, Size> gradient,
@@ -58,9 +58,17 @@ __device__ __forceinline__ void scatter_exactly(const Strided<Real>& target, Rea
     Real* element =
         stepped(shifted(plane, unsigned(index[2]) * target.slice), index[1], target.row);
     element = stepped(element, index[0], target.pixel);
+    if constexpr (Packed) {
+      if (exact.pass == SumPass::survey) {
+        exact.note(element, largest_finite(gradient));
+      } else {
+        exact.add(element, times(weight, gradient), exact.scale(element));
+      }
+    } else {
 #pragma unroll
-    for (int k = 0; k < Size; ++k, element = shifted(element, target.channel)) {
-      if (k < count) exact.take(element, weight, gradient[k]);
+      for (int k = 0; k < Size; ++k, element = shifted(element, target.channel)) {
+        if (k < count) exact.take(element, weight, gradient[k]);
+      }
     }
   }
 }
@@ -118,7 +126,7 @@ __global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dime
   const int lanes = Packed ? job.tiles.lanes() : 1, lane = Packed ? job.tiles.lane() : 0;
   const bool boxed = kHasBox && gradients.input.data && lanes == 1;
   const ExactSums& exact = gradients.exact;
-  if (boxed) box.clear();
+  if (boxed && exact.pass != SumPass::survey) box.clear();
 
   for_each_point<Dimensions, Width>(
       job, blocks[blockIdx.x], [&](Voxel at, bool exists, const auto& stencil) {
@@ -145,7 +153,8 @@ __global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dime
             if (exact.pass == SumPass::floating) {
               scatter<Packed>(gradients.input, plane, group.count, stencil, gradient);
             } else {
-              scatter_exactly(gradients.input, plane, group.count, stencil, gradient, exact);
+              scatter_exactly<Packed>(gradients.input, plane, group.count, stencil, gradient,
+                                      exact);
             }
           }
           if constexpr (kHasBox) {

@@ -37,7 +37,7 @@ struct Tiles {
   /// `shrink_bits` says how many levels above the finest of the launch this one is.
   Tiles(const Shape& shape, int count, int shrink_bits)
       : rows(shape[1]), columns(shape[2]), groups(shape[3] / count) {
-    constexpr std::int64_t kEnoughBlocks = 2048;
+    constexpr std::int64_t kEnoughBlocks = 1024;
     const std::int64_t parts = shape[0] * divide_up(groups, kGroupsPerBlock);
     height = 64 >> shrink_bits;
     while (height << shrink_bits > 1 << kFused &&

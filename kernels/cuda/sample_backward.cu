@@ -7,8 +7,7 @@ namespace {
 
 template <class T>
 struct BackwardArguments : SampleInputs<T> {
-  math::PyramidView<RealOf<T>> sums;
-  ExactSums exact;
+  LevelSums<RealOf<T>> sums;
   const T* grad_output;
   RealOf<T>*grad_uv, *grad_jacobian, *grad_lod_bias;
   bool scatters, has_slopes;
@@ -18,41 +17,18 @@ struct BackwardArguments : SampleInputs<T> {
 template <class V>
 constexpr bool kUsesWindows = std::is_same_v<typename V::Real, float>;
 
-/// A thread's share of one sample: up to four channels, from `channel` on.
-template <class V>
-struct Share {
-  int image, channel, count;
-  typename V::Group gradient = {};
-
-  __device__ __forceinline__ Share(const typename V::T* grad_output, const ThreadPlace<V>& place,
-                                   int first)
-      : image(place.image), channel(first), count(place.channels - first) {
-    if (place.active && (V::kOneRound || count > 0)) {
-      gradient = V::load(grad_output + place.sample * place.channels + channel, count, 1);
-    }
-  }
-
-  __device__ __forceinline__ bool is_zero() const {
-    bool zero = true;
-#pragma unroll
-    for (int c = 0; c < V::kGroupSize; ++c) zero &= gradient[c] == 0;
-    return zero;
-  }
-};
-
 template <class V, math::Slopes kSlopes, bool kInterior, class T, class Real>
 __device__ __forceinline__ void add_slopes(const BackwardArguments<T>& in,
                                            const math::Plan<Real>& plan, const Share<V>& share,
                                            bool free_lod, math::PlanGradient<Real>& sum) {
-#pragma unroll 1
-  for (int side = 0; side < (free_lod ? 2 : plan.levels()); ++side) {
+  V::for_each_side(free_lod ? 2 : plan.levels(), [&](int side) {
     const GroupLevel<V, const T> level(in.texels.levels[plan.fine_level + side], share.image,
                                        share.channel);
     math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) {
       math::ProbeReading<Real> reading{};
-      level.template walk<kInterior>(
-          probe, in.options.wrap, [&](const T* texel, math::TexelWeight<Real> weight) {
-            const auto values = V::load(texel, share.count, level.channel_stride);
+      level.template read<kInterior>(
+          probe, in.options.wrap, share.count,
+          [&](const typename V::Group& values, math::TexelWeight<Real> weight) {
             Real dot = share.gradient[0] * values[0];
 #pragma unroll
             for (int c = 1; c < V::kGroupSize; ++c) dot += share.gradient[c] * values[c];
@@ -64,69 +40,7 @@ __device__ __forceinline__ void add_slopes(const BackwardArguments<T>& in,
       reading.slope_v *= Real(level.height);
       sum.template add<kSlopes>(plan, probe, reading, free_lod);
     });
-  }
-}
-
-/// Calls add(level, texel, weight) for the texels of the sides whose bits are set.
-template <class V, bool kInterior, class T, class Real, class Add>
-__device__ __forceinline__ void walk_sums(const BackwardArguments<T>& in,
-                                          const math::Plan<Real>& plan, int sides, int image,
-                                          int channel, const Add& add) {
-#pragma unroll 1
-  for (int side = ~sides & 1; sides >> side != 0; ++side) {
-    const GroupLevel<V, Real> level(in.sums.levels[plan.fine_level + side], image, channel);
-    math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) {
-      level.template walk<kInterior>(probe, in.options.wrap,
-                                     [&](Real* texel, math::TexelWeight<Real> weight) {
-                                       add(level, texel, probe.weight * weight.value);
-                                     });
-    });
-  }
-}
-
-/// Exact sums of what has no window, by the whole warp. There are no vector atomics of integers, so
-/// four lanes take each share in turn, a channel each: a texel then still costs one trip to L2.
-template <class V, class T, class Real>
-__device__ __forceinline__ void scatter_exactly(const BackwardArguments<T>& in,
-                                                const math::Plan<Real>& plan, int sides,
-                                                const Share<V>& share) {
-  const int lane = threadIdx.x % kWarpSize, own = lane % 4;
-#pragma unroll 1
-  for (unsigned waiting = __ballot_sync(kFullWarp, sides != 0); waiting != 0;) {
-    unsigned from_mine = 0;
-#pragma unroll
-    for (int quad = 0; quad < kWarpSize / 4; ++quad, waiting &= waiting - 1) {
-      if (quad == lane / 4) from_mine = waiting;
-    }
-    const auto theirs = [source = __ffs(from_mine) - 1](auto value) {
-      return __shfl_sync(kFullWarp, value, source);
-    };
-    math::Plan<Real> taken = plan;
-    for (Real* field : {&taken.u, &taken.v, &taken.line.step_u, &taken.line.step_v,
-                        &taken.line.span, &taken.coarse_share}) {
-      *field = theirs(*field);
-    }
-    taken.taps = theirs(plan.taps), taken.fine_level = theirs(plan.fine_level);
-    taken.parts = 1;
-    if (V::kHasQuarters && in.options.footprint == Footprint::box) {
-      const math::Jacobian<Real>& q = plan.quarter;
-      taken.quarter = {theirs(q.du_dx), theirs(q.dv_dx), theirs(q.du_dy), theirs(q.dv_dy)};
-      taken.parts = 4;
-    }
-    Real gradient = 0;
-#pragma unroll
-    for (int c = 0; c < V::kGroupSize; ++c) {
-      const Real value = theirs(share.gradient[c]);
-      if (c == own) gradient = value;
-    }
-    const int channel = own + (V::kOneGroup ? 0 : theirs(share.channel));
-    const int their_sides = theirs(sides);
-    if (from_mine == 0 || gradient == 0) continue;
-    walk_sums<V, true>(in, taken, their_sides, share.image, channel,
-                       [&](const GroupLevel<V, Real>&, Real* texel, Real weight) {
-                         in.exact.take(V::kOneGroup ? texel + own : texel, weight, gradient);
-                       });
-  }
+  });
 }
 
 /// Lanes that share a sample each hold the part that came from their channels.
@@ -148,7 +62,7 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
   const auto total = [&](Real value) { return sum_over_lanes(value, place.lane_bits); };
   if (in.grad_uv) {
     const math::Values<Real, 2> uv{{total(gradient.u), total(gradient.v)}};
-    if (writes) kernels::store_packed(in.grad_uv + 2 * place.sample, uv);
+    if (writes) store_once(in.grad_uv + 2 * place.sample, uv);
   }
   if constexpr (kSlopes == math::Slopes::all) {
     if (in.grad_lod_bias) {
@@ -158,7 +72,7 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
     if (in.grad_jacobian) {
       math::Jacobian<Real> j{};
       const math::TapLine<Real>& line = gradient.line;
-      const bool is_box = V::kHasQuarters && in.options.footprint == Footprint::box;
+      const bool is_box = V::kTaps == Taps::any && in.options.footprint == Footprint::box;
       // Under magnification nothing depends on the Jacobian.
       if (is_box || line.step_u != 0 || line.step_v != 0 || line.span != 0 || line.lod != 0) {
         // Read again: that is cheaper than four registers held through the walk.
@@ -167,7 +81,7 @@ __device__ __forceinline__ void store_slopes(const BackwardArguments<T>& in,
       }
       const math::Values<Real, 4> sum{
           {total(j.du_dx), total(j.dv_dx), total(j.du_dy), total(j.dv_dy)}};
-      if (writes) kernels::store_packed(in.grad_jacobian + 4 * place.sample, sum);
+      if (writes) store_once(in.grad_jacobian + 4 * place.sample, sum);
     }
   }
 }
@@ -177,6 +91,27 @@ __device__ __forceinline__ bool has_free_lod(const BackwardArguments<T>& in,
                                              const math::Plan<Real>& plan) {
   return kSlopes == math::Slopes::all &&
          plan.lod_is_free(in.texels.scale, in.grad_lod_bias != nullptr);
+}
+
+/// A block starts with a wait for its samples. So one warp of an earlier block brings them to L2.
+template <class V, class T>
+__device__ __forceinline__ void prefetch_later_tile(const BackwardArguments<T>& in,
+                                                    const Tiling& tiling,
+                                                    const ThreadPlace<V>& place) {
+  constexpr float kBlocksAhead = 300;
+  const unsigned y =
+      blockIdx.y + 1 +
+      static_cast<unsigned>(kBlocksAhead * math::reciprocal(static_cast<float>(gridDim.x)));
+  if (y >= gridDim.y) return;
+  const uint2 tile = tile_of<V>(tiling, y);
+  const unsigned slot = threadIdx.x % kWarpSize * (kSampleThreads / kWarpSize >> place.lane_bits);
+  const unsigned column = (tile.x << tiling.width_bits) + (slot & ((1 << tiling.width_bits) - 1));
+  const unsigned row = (tile.y << tiling.height_bits) + (slot >> tiling.width_bits);
+  const unsigned index = row * tiling.columns + column;
+  if (column >= tiling.columns || index >= tiling.count) return;
+  const std::int64_t sample = tiling.first_sample + blockIdx.z * tiling.per_image + index;
+  in.coordinates.fetch(sample);
+  prefetch(in.grad_output + sample * place.channels);
 }
 
 /// A sample that a wrap rule has a say in. Out of line and from scratch, so that interior samples
@@ -196,19 +131,7 @@ __device__ __noinline__ void backward_at_edge(const BackwardArguments<T>& in,
       add_slopes<V, kSlopes, false>(in, plan, share, has_free_lod<kSlopes>(in, plan),
                                     plan_gradient);
     }
-    if (!in.scatters || share.is_zero()) continue;
-    walk_sums<V, false>(in, plan, (1 << plan.levels()) - 1, share.image, channel,
-                        [&](const GroupLevel<V, Real>& level, Real* texel, Real weight) {
-                          if (in.exact.pass == SumPass::floating) {
-                            return add_to_texel(level, texel, weight, share.gradient, share.count);
-                          }
-                          typename V::Group rest = share.gradient;
-#pragma unroll 1
-                          for (int c = 0; c < V::kGroupSize; ++c) {
-                            in.exact.take(texel + c, weight, rest[0]);
-                            rest = {{rest[1], rest[2], rest[V::kGroupSize - 1]}};
-                          }
-                        });
+    if (in.scatters && !share.is_zero()) scatter_at_edge(in.sums, plan, in.options.wrap, share);
   }
   if (in.has_slopes) store_slopes<kSlopes>(in, place, plan_gradient);
 }
@@ -219,13 +142,12 @@ __global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
                                                                  : 3)
     sample_backward_kernel(const __grid_constant__ BackwardArguments<typename V::T> in,
                            const __grid_constant__ Tiling tiling) {
-  using Real = typename V::Real;
   __shared__ std::conditional_t<kUsesWindows<V>, Windows<V>, NoWindows> windows;
+  using Real = typename V::Real;
   const ThreadPlace<V> place(tiling);
-  // Both loads are issued first, and the clearing fills the wait for them.
   const auto at = place.active ? in.coordinates[place.sample] : math::Lookup<Real>{};
   Share<V> share(in.grad_output, place, place.first_channel);
-  if (in.scatters && in.exact.pass != SumPass::survey) windows.clear();
+  if (threadIdx.x >= kSampleThreads - kWarpSize) prefetch_later_tile(in, tiling, place);
   math::Plan<Real> plan = V::plan(at, in.texels.scale, in.options);
   if (!place.active) plan.parts = 0;  // The thread must still reach every barrier.
   const bool free_lod = has_free_lod<kSlopes>(in, plan);
@@ -246,24 +168,12 @@ __global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
     }
     if (in.scatters) {
       __syncthreads();
-      const int sides =
-          adds ? windows.add(plan, share.gradient, in.sums, place.lane_bits, in.exact.pass) : 0;
-      if (in.exact.pass != SumPass::floating) {
-        scatter_exactly(in, plan, sides, share);
-      } else if (sides != 0) {
-        walk_sums<V, true>(in, plan, sides, share.image, share.channel,
-                           [&](const GroupLevel<V, Real>& level, Real* texel, Real weight) {
-                             add_to_texel(level, texel, weight, share.gradient, share.count);
-                           });
-      }
-      windows.flush(in.sums, in.exact, share.image, block_channel, place.channels, place.lane_bits);
+      scatter(in.sums, plan, adds ? windows.add(plan, share.gradient, in.sums, place.lane_bits) : 0,
+              share);
+      windows.flush(in.sums, share.image, block_channel, place.channels, place.lane_bits);
     }
     if (is_last) break;
     share = {in.grad_output, place, share.channel + step};
-    if (in.scatters) {
-      __syncthreads();
-      windows.clear();
-    }
   }
   if (at_edge) backward_at_edge<V, kSlopes>(in, tiling);
 }
@@ -276,9 +186,9 @@ void launch_sample_backward(const Context& context, const kernels::SampleJob& jo
   using math::Slopes;
   const bool scatters = !wanted.levels.empty();
   const BackwardArguments<T> arguments{
-      SampleInputs<T>(job),
-      scatters ? math::pyramid_view<Real>(wanted.levels) : math::PyramidView<Real>{},
-      wanted.exact,
+      SampleInputs<T>(job, V::kReadsWide && wanted.slopes() != Slopes::none),
+      {scatters ? math::pyramid_view<Real>(wanted.levels) : math::PyramidView<Real>{},
+       wanted.exact},
       static_cast<const T*>(wanted.grad_output),
       static_cast<Real*>(wanted.uv),
       static_cast<Real*>(wanted.jacobian),
@@ -290,10 +200,9 @@ void launch_sample_backward(const Context& context, const kernels::SampleJob& jo
   constexpr Slopes kUv = V::kLayout == Layout::any ? Slopes::all : Slopes::uv;
   const auto kernel = wanted.slopes() == Slopes::all ? sample_backward_kernel<V, Slopes::all>
                                                      : sample_backward_kernel<V, kUv>;
-  launch_tiles(Tiling(job, V::kSharesSamples), job.images,
-               [&](const Tiling& part, LaunchShape shape) {
-                 launch(context, kernel, shape, arguments, part);
-               });
+  launch_tiles<V>(context, job, scatters, [&](const Tiling& part, LaunchShape shape) {
+    launch(context, kernel, shape, arguments, part);
+  });
 }
 
 }  // namespace

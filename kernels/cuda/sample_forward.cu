@@ -12,20 +12,19 @@ __device__ __forceinline__ void gather(const SampleInputs<T>& in, const ThreadPl
        channel += 4 << place.lane_bits) {
     const int count = place.channels - channel;
     typename V::Group sum{};
-#pragma unroll 1
-    for (int side = 0; side < plan.levels(); ++side) {
+    V::for_each_side(plan.levels(), [&](int side) {
       const GroupLevel<V, const T> level(in.texels.levels[plan.fine_level + side], place.image,
                                          channel);
       math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) {
-        level.template walk<kInterior>(
-            probe, in.options.wrap, [&](const T* texel, math::TexelWeight<Real> weight) {
-              const auto values = V::load(texel, count, level.channel_stride);
+        level.template read<kInterior>(
+            probe, in.options.wrap, count,
+            [&](const typename V::Group& values, math::TexelWeight<Real> weight) {
 #pragma unroll
               for (int c = 0; c < V::kGroupSize; ++c)
                 sum[c] += probe.weight * weight.value * values[c];
             });
       });
-    }
+    });
     T* const result = output + place.sample * place.channels + channel;
     if constexpr (V::kLayout == Layout::any) {
 #pragma unroll
@@ -33,7 +32,7 @@ __device__ __forceinline__ void gather(const SampleInputs<T>& in, const ThreadPl
         if (c < count) result[c] = math::narrow<T>(sum[c]);
       }
     } else {
-      kernels::store_packed(result, sum);
+      store_once(result, sum);
     }
     if (V::kOneRound) break;
   }
@@ -48,15 +47,33 @@ __device__ __noinline__ void gather_at_edge(const SampleInputs<T>& in, const Til
                    output);
 }
 
+/// Each thread prefetches for the sample `distance` on, about a wave of blocks. It spends too
+/// little of its life waiting for its own coordinates to keep memory busy.
+struct Ahead {
+  std::int64_t distance, end;
+
+  Ahead(const kernels::SampleJob& job, const Tiling& tiling) {
+    constexpr int kBlocks = 600;
+    const std::int64_t band = std::int64_t{tiling.columns} << tiling.height_bits;
+    distance = divide_up(kBlocks * kSampleThreads >> tiling.lane_bits, band) * band;
+    end = tiling.order != nullptr ? 0 : job.images * tiling.per_image - distance;
+  }
+};
+
+template <class V>
+constexpr int kResidentBlocks = !V::kLean               ? 2
+                                : V::kTaps == Taps::one ? 5
+                                                        : 4;
+
 template <class V, class T = typename V::T>
-__global__ void __launch_bounds__(kSampleThreads, V::kLeanest ? 5
-                                                  : V::kLean  ? 4
-                                                              : 2)
+__global__ void __launch_bounds__(kSampleThreads, kResidentBlocks<V>)
     sample_kernel(const __grid_constant__ SampleInputs<T> in, const __grid_constant__ Tiling tiling,
-                  T* const output) {
+                  const Ahead ahead, T* const output) {
   const ThreadPlace<V> place(tiling);
   if (!place.active) return;
-  const auto plan = V::plan(in.coordinates[place.sample], in.texels.scale, in.options);
+  const auto at = in.coordinates[place.sample];
+  if (place.sample < ahead.end) in.coordinates.fetch(place.sample + ahead.distance);
+  const auto plan = V::plan(at, in.texels.scale, in.options);
   if (plan.parts == 0 || in.interior.holds(plan, plan.levels())) [[likely]] {
     gather<V, true>(in, place, plan, output);
   } else {
@@ -69,11 +86,12 @@ __global__ void __launch_bounds__(kSampleThreads, V::kLeanest ? 5
 void sample(const Context& context, const kernels::SampleJob& job, void* output) {
   with_variant(job, layout_of(job.levels, output, job.levels[0].dtype), [&]<class V>(V) {
     using T = typename V::T;
-    const SampleInputs<T> inputs(job);
-    launch_tiles(Tiling(job, V::kSharesSamples), job.images,
-                 [&](const Tiling& part, LaunchShape shape) {
-                   launch(context, sample_kernel<V>, shape, inputs, part, static_cast<T*>(output));
-                 });
+    const SampleInputs<T> inputs(job, V::kReadsWide);
+    launch_tiles<V>(context, job, job.channels * sizeof(T) >= 32,
+                    [&](const Tiling& part, LaunchShape shape) {
+                      launch(context, sample_kernel<V>, shape, inputs, part, Ahead(job, part),
+                             static_cast<T*>(output));
+                    });
   });
 }
 

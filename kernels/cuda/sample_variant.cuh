@@ -2,6 +2,7 @@
 #pragma once
 
 #include <climits>
+#include <utility>
 
 #include "common/dispatch.h"
 #include "common/sample.h"
@@ -18,8 +19,15 @@ enum class Layout : std::uint8_t {
   any     ///< Any strides, and images past 2³¹ elements.
 };
 
+/// The footprints that a kernel takes.
+enum class Taps : std::uint8_t {
+  one,   ///< Those of one tap: trilinear filtering.
+  line,  ///< All but `box`.
+  any
+};
+
 /// Everything else is a run-time value.
-template <class Storage, int kFilterWidth, Layout kChannelLayout, bool kMayBeBox = true>
+template <class Storage, int kFilterWidth, Layout kChannelLayout, Taps kMostTaps = Taps::any>
 struct Variant {
   using T = Storage;
   using Real = RealOf<T>;
@@ -31,8 +39,8 @@ struct Variant {
   static constexpr bool kOneRound = kOneGroup || kLayout == Layout::lanes;
   /// Whether the kernel does with few registers, so that many blocks run at once.
   static constexpr bool kLean = kWidth < 4 && kLayout != Layout::any;
-  static constexpr bool kLeanest = kLean && !kMayBeBox;
-  static constexpr bool kHasQuarters = kMayBeBox;
+  static constexpr bool kReadsWide = kLayout == Layout::rgb && std::is_same_v<T, float>;
+  static constexpr Taps kTaps = kMostTaps;
   using Group = math::Values<Real, kGroupSize>;
 
   /// `count` and `stride` matter only to Layout::any.
@@ -47,10 +55,12 @@ struct Variant {
     }
   }
 
-  /// Says what the variant rules out, so that the compiler drops the quarters and their loop.
+  /// Says what the variant rules out, so that the compiler drops its arithmetic and loops.
   __device__ __forceinline__ static SampleOptions narrowed(SampleOptions options) {
-    if (!kMayBeBox && options.footprint != Footprint::opengl)
+    if (kTaps != Taps::any && options.footprint != Footprint::opengl) {
       options.footprint = Footprint::ellipse;
+    }
+    if (kTaps == Taps::one) options.max_anisotropy = 1;
     return options;
   }
 
@@ -58,11 +68,25 @@ struct Variant {
                                                           const math::TextureScale<Real>& scale,
                                                           const SampleOptions& options) {
     math::Plan<Real> result = math::make_plan(at, scale, narrowed(options));
-    if constexpr (!kMayBeBox) {
+    if constexpr (kTaps != Taps::any) {
       result.parts = result.parts != 0;
       result.quarter = {};
     }
+    if constexpr (kTaps == Taps::one) {
+      result.line = {0, 0, 1, result.line.lod};
+      result.taps = 1;
+    }
     return result;
+  }
+
+  /// Calls body(side) for `count` sides. With one tap each, both sides' loads are issued together.
+  template <class Body>
+  __device__ __forceinline__ static void for_each_side(int count, const Body& body) {
+    if constexpr (kTaps == Taps::one) {
+      if (count == 2) return body(0), body(1);
+    }
+#pragma unroll 1
+    for (int side = 0; side < count; ++side) body(side);
   }
 };
 
@@ -94,18 +118,25 @@ struct GroupLevel : math::Level<Texel> {
     }
   }
 
+  __device__ __forceinline__ Texel* below(Texel* from) const {
+    return moved(from, this->row_stride);
+  }
+
+  /// Across and down, for an interior probe.
+  __device__ __forceinline__ auto weights(const math::Probe<Real>& probe) const {
+    return std::pair(math::filter_weights<V::kWidth>(math::texel_position(probe.u, this->width)),
+                     math::filter_weights<V::kWidth>(math::texel_position(probe.v, this->height)));
+  }
+
   /// Calls visit(texel, TexelWeight) for each texel of a probe.
   template <bool kInterior, class Visit>
   __device__ __forceinline__ void walk(const math::Probe<Real>& probe, Wrap wrap,
                                        const Visit& visit) const {
-    const Real x = math::texel_position(probe.u, this->width);
-    const Real y = math::texel_position(probe.v, this->height);
     if constexpr (kInterior) {
-      const auto across = math::filter_weights<V::kWidth>(x);
-      const auto down = math::filter_weights<V::kWidth>(y);
+      const auto [across, down] = weights(probe);
       Texel* line = texel(static_cast<int>(across.first), static_cast<int>(down.first));
 #pragma unroll
-      for (int j = 0; j < V::kWidth; ++j, line = moved(line, this->row_stride)) {
+      for (int j = 0; j < V::kWidth; ++j, line = below(line)) {
         Texel* next = line;
 #pragma unroll
         for (int i = 0; i < V::kWidth; ++i) {
@@ -114,8 +145,10 @@ struct GroupLevel : math::Level<Texel> {
         }
       }
     } else {  // Rolled, so that this rare path doesn't set the kernel's register count.
-      const auto across = math::edge_stencil<V::kWidth>(x, this->width, wrap);
-      auto down = math::edge_stencil<V::kWidth>(y, this->height, wrap);
+      const auto across = math::edge_stencil<V::kWidth>(math::texel_position(probe.u, this->width),
+                                                        this->width, wrap);
+      auto down = math::edge_stencil<V::kWidth>(math::texel_position(probe.v, this->height),
+                                                this->height, wrap);
 #pragma unroll 1
       for (int j = 0; j < V::kWidth; ++j, rotate(down)) {
 #pragma unroll
@@ -124,6 +157,29 @@ struct GroupLevel : math::Level<Texel> {
           visit(texel(across.index[i], down.index[0]), math::texel_weight(across, down, i, 0));
         }
       }
+    }
+  }
+
+  /// Calls visit(group, TexelWeight) with the values of each texel of a probe.
+  template <bool kInterior, class Visit>
+  __device__ __forceinline__ void read(const math::Probe<Real>& probe, Wrap wrap, int count,
+                                       const Visit& visit) const {
+    if constexpr (kInterior && V::kReadsWide) {
+      const auto [across, down] = weights(probe);
+      Texel* line = texel(static_cast<int>(across.first), static_cast<int>(down.first));
+#pragma unroll
+      for (int j = 0; j < V::kWidth; ++j, line = below(line)) {
+        const auto row = load_unaligned<3 * V::kWidth>(line);
+#pragma unroll
+        for (int i = 0; i < V::kWidth; ++i) {
+          visit(typename V::Group{{row[3 * i], row[3 * i + 1], row[3 * i + 2]}},
+                math::texel_weight(across, down, i, j));
+        }
+      }
+    } else {
+      walk<kInterior>(probe, wrap, [&](Texel* first, math::TexelWeight<Real> weight) {
+        visit(V::load(first, count, this->channel_stride), weight);
+      });
     }
   }
 
@@ -143,12 +199,13 @@ class Interior {
   /// More than rounding can move a probe, in uv.
   static constexpr float kSlack = 0x1p-20f;
 
-  Interior(Levels levels, Filter filter) {
-    const float texels = filter == Filter::bicubic ? 1.5f : 0.5f;
+  /// A variant that `reads_wide` needs a spare texel at each end of a row.
+  Interior(Levels levels, Filter filter, bool reads_wide) {
+    const float texels = filter == Filter::bicubic ? 1.5f : 0.5f, spare = reads_wide ? 1 : 0;
     float2 least{1, 1};
     for (int i = 0; i < levels.size(); ++i) {
       const Shape shape = levels[i].shape;
-      least.x = std::min(least.x, 0.5f - kSlack - texels / static_cast<float>(shape[2]));
+      least.x = std::min(least.x, 0.5f - kSlack - (texels + spare) / static_cast<float>(shape[2]));
       least.y = std::min(least.y, 0.5f - kSlack - texels / static_cast<float>(shape[1]));
       half_sides_[i] = least;
     }
@@ -187,19 +244,30 @@ inline Layout layout_of(Levels levels, const void* samples, DType sample_dtype) 
   return channels == 8 || channels == 16 || channels == 32 ? Layout::lanes : Layout::quads;
 }
 
+/// Calls body(Variant{}) if a tuned layout fits.
+template <class T, int Width, Taps kTaps, class Body>
+bool try_layouts(Layout layout, const Body& body) {
+  if (layout == Layout::rgb) return body(Variant<T, Width, Layout::rgb, kTaps>{}), true;
+  if (layout == Layout::rgba) return body(Variant<T, Width, Layout::rgba, kTaps>{}), true;
+  constexpr Layout kMany = kTaps == Taps::any ? Layout::quads : Layout::lanes;
+  if (layout != Layout::lanes && layout != kMany) return false;
+  return body(Variant<T, Width, kMany, kTaps>{}), true;
+}
+
 /// Only the common cases have a variant of their own, as each costs seconds to build.
 template <class T, int Width, class Body>
-void choose_variant([[maybe_unused]] Layout layout, [[maybe_unused]] bool box, const Body& body) {
+void choose_variant([[maybe_unused]] Layout layout, [[maybe_unused]] const SampleOptions& options,
+                    const Body& body) {
   constexpr bool kIsFloat = std::is_same_v<T, float>;
   if constexpr (kIsFloat && Width == 2) {
-    if (layout == Layout::rgb && !box) return body(Variant<T, 2, Layout::rgb, false>{});
-    if (layout == Layout::rgba && !box) return body(Variant<T, 2, Layout::rgba, false>{});
-    if (layout == Layout::lanes && !box) return body(Variant<T, 2, Layout::lanes, false>{});
-    if (layout == Layout::rgba) return body(Variant<T, 2, Layout::rgba>{});
+    if (options.footprint != Footprint::box &&
+        (options.max_anisotropy == 1 ? try_layouts<T, 2, Taps::one>(layout, body)
+                                     : try_layouts<T, 2, Taps::line>(layout, body))) {
+      return;
+    }
   }
   if constexpr (kIsFloat ? Width > 1 : sizeof(T) == 2 && Width == 2) {
-    if (layout == Layout::rgb) return body(Variant<T, Width, Layout::rgb>{});
-    if (layout != Layout::any) return body(Variant<T, Width, Layout::quads>{});
+    if (try_layouts<T, Width, Taps::any>(layout, body)) return;
   }
   body(Variant<T, Width, Layout::any>{});
 }
@@ -209,7 +277,7 @@ template <class Body>
 void with_variant(const kernels::SampleJob& job, Layout layout, const Body& body) {
   with_storage_type(job.levels[0].dtype, [&]<class T>(T) {
     with_filter_width(job.options.filter, [&]<int Width>(Int<Width>) {
-      choose_variant<T, Width>(layout, job.options.footprint == Footprint::box, body);
+      choose_variant<T, Width>(layout, job.options, body);
     });
   });
 }

@@ -8,52 +8,26 @@
 // the small windows of a magnified texture are kept in up to eight copies.
 #pragma once
 
-#include "cuda/sample_tile.cuh"
+#include "cuda/sample_scatter.cuh"
 
 namespace mipgrad::cuda {
 
-/// Adds weight × `values` to one texel of global memory.
-template <class V, class Real>
-__device__ __forceinline__ void add_to_texel(const GroupLevel<V, Real>& level, Real* texel,
-                                             Real weight, typename V::Group values, int count) {
-#pragma unroll
-  for (int c = 0; c < V::kGroupSize; ++c) values[c] *= weight;
-  if constexpr (V::kLayout == Layout::any) {
-#pragma unroll
-    for (int c = 0; c < V::kGroupSize; ++c) {
-      if (c < count) atomicAdd(texel + c * level.channel_stride, values[c]);
-    }
-  } else {
-    add_atomically(texel, values);
-  }
-}
-
 /// Lives in shared memory. A slot holds one group of one texel's channels. Every thread of the
-/// block calls clear(), open() and flush() in turn.
+/// block calls open() and flush() in turn.
 template <class V>
 class Windows {
  public:
   using Group = typename V::Group;
 
-  __device__ __forceinline__ void clear() {
-#pragma unroll
-    for (int first = 0; first < kSlots * kChannels / 4; first += kSampleThreads) {
-      if (first + kSampleThreads <= kSlots * kChannels / 4 ||
-          first + threadIdx.x < kSlots * kChannels / 4) {
-        reinterpret_cast<int4*>(slots_)[first + threadIdx.x] = {};
-      }
-    }
-  }
-
   /// Chooses windows around the plans of the threads that will add(), after the next barrier.
   __device__ __forceinline__ void open(const math::Plan<float>& plan, bool adds,
-                                       const Group& gradient, const math::PyramidView<float>& sums,
+                                       const Group& gradient, const LevelSums<float>& sums,
                                        int lane_bits) {
     // Floats that aren't negative compare as their bits do.
     const auto bits = [](float x) { return math::bit_cast<int>(x); };
     Bounds mine{INT_MAX, INT_MAX, 0, 0, 0, 0};
     const int largest = magnitude_bits(gradient);
-    if (adds && largest < bits(INFINITY)) {
+    if (adds && largest < kInfiniteBits) {
       const float across = plan.reach_u(), down = plan.reach_v();
       mine = {bits(plan.u - across),
               bits(plan.v - down),
@@ -64,20 +38,21 @@ class Windows {
     }
     mine = mine.over_warp();
     if (threadIdx.x % kWarpSize == 0) bounds_[threadIdx.x / kWarpSize] = mine;
-    __syncthreads();
+    arrive<kSampleThreads>(threadIdx.x < kWarpSize);
     if (threadIdx.x < kWarpSize) place(bounds_[threadIdx.x % kWarps].over_warp(), sums, lane_bits);
   }
 
   /// Adds an interior sample. Returns a bit for each of its two sides that is left to the caller.
   __device__ __forceinline__ int add(const math::Plan<float>& plan, Group gradient,
-                                     const math::PyramidView<float>& sums, int lane_bits,
-                                     SumPass pass) {
+                                     const LevelSums<float>& sums, int lane_bits) {
     int left = plan.coarse_share > 0 ? 3 : 1;
-    if (!to_units(gradient)) return left;
+    const SumPass pass = sums.exact.pass;
+    if (pass == SumPass::survey ? magnitude_bits(gradient) >= kInfiniteBits : !to_units(gradient))
+      return left;
     const unsigned lane = threadIdx.x % kWarpSize, sample = lane >> lane_bits;
     // Lanes with the same first channel are at least two pixels apart.
     const unsigned turn =
-        kChannels == 3 ? sample % 3 : (sample + 2 * (sample >> (6 - lane_bits) / 2)) % 4;
+        kChannels == 3 ? sample % 3 : (sample + 2 * (sample >> patch_bits(lane_bits))) % 4;
     unsigned words[kChannels];
 #pragma unroll
     for (unsigned c = 0; c < kChannels; ++c) {
@@ -99,7 +74,7 @@ class Windows {
       if (steps.row == 0) continue;
       left -= 1 << side;
       if (pass == SumPass::survey) continue;
-      const math::Level<float>& level = sums.levels[plan.fine_level + side];
+      const math::Level<float>& level = sums.pyramid.levels[plan.fine_level + side];
       const int width = level.width, height = level.height;
       const unsigned origin = steps.origin + (sample / 4 & steps.last_copy) * steps.copy;
       math::walk_probes(plan, side, [&](const math::Probe<float>& probe) {
@@ -126,32 +101,41 @@ class Windows {
   }
 
   /// After a barrier, moves the sums to the block's channels, which start at `channel`.
-  __device__ __forceinline__ void flush(const math::PyramidView<float>& sums,
-                                        const ExactSums& exact, int image, int channel,
-                                        int channels, int lane_bits) const {
+  __device__ __forceinline__ void flush(const LevelSums<float>& sums, int image, int channel,
+                                        int channels, int lane_bits) {
     __syncthreads();
 #pragma unroll 1
     for (unsigned rest = open_levels_; rest != 0; rest &= rest - 1) {
       const int index = __ffs(rest) - 1;
       const Area area = areas_[index];
-      if (exact.pass == SumPass::floating) {
-        move(area, sums.levels[index], image, channel, channels, lane_bits);
+      const math::Level<float>& level = sums.pyramid.levels[index];
+      if (sums.exact.pass == SumPass::floating) {
+        move<false>(area, level, sums.exact, image, channel, channels, lane_bits);
+      } else if (sums.exact.pass == SumPass::survey) {
+        note(area, {level, image, channel}, sums.exact,
+             math::min(channels - channel, 4 << lane_bits), lane_bits);
+      } else if constexpr (V::kOneGroup) {
+        move_words(area, {level, image, channel}, sums.exact);
       } else {
-        move_exactly(area, {sums.levels[index], image, channel}, exact,
-                     math::min(channels - channel, 4 << lane_bits), lane_bits);
+        move<true>(area, level, sums.exact, image, channel, channels, lane_bits);
       }
     }
   }
 
  private:
   static constexpr int kChannels = V::kGroupSize;
-  static constexpr int kSlots = 2900 * 4 / kChannels / 4 * 4;
+  // With the rest, just under 48 KiB. Single taps need less, and do better with more left for L1.
+  static constexpr int kSlots = (V::kTaps == Taps::one ? 9200 : 11600) / kChannels / 4 * 4;
+  // The survey stores nothing in its windows, and noting a larger one still beats noting each
+  // probe.
+  static constexpr int kSurveyedSlots = 16000;
   static constexpr int kSlotsWithCopies = 160;
   static constexpr int kWarps = kSampleThreads / kWarpSize;
   // The block's largest gradient becomes at most 2²² units. 256 of those, times bicubic's weights,
   // whose magnitudes add up to 1.9, stay below 2³¹.
   static constexpr int kLargestExponent = 22;
   static constexpr float kLargest = 1 << kLargestExponent, kSmallest = 2048;
+  static constexpr int kInfiniteBits = 0x7F800000;
   using Slot = kernels::Packed<int, kChannels>;
 
   struct alignas(16) Bounds {
@@ -207,13 +191,22 @@ class Windows {
     return suits;
   }
 
+  /// By one warp.
+  __device__ __forceinline__ void clear(int slots) {
+#pragma unroll 4
+    for (int quad = threadIdx.x; 4 * quad < slots * kChannels; quad += kWarpSize) {
+      reinterpret_cast<int4*>(slots_)[quad] = {};
+    }
+  }
+
   /// The first warp does this, a level to each lane.
-  __device__ __forceinline__ void place(const Bounds& bounds, const math::PyramidView<float>& sums,
+  __device__ __forceinline__ void place(const Bounds& bounds, const LevelSums<float>& sums,
                                         int lane_bits) {
     const int lane = threadIdx.x;
     // The very smallest floats get no windows.
     const int exponent = (bounds.magnitude >> 23) - 126;
     const int shift = kLargestExponent - math::max(exponent, -100);
+    const bool surveys = sums.exact.pass == SumPass::survey;
     Area area{};
     int copies = 1, wanted = 0;
     if (exponent > -100 && (bounds.levels >> lane & 1) != 0) {
@@ -222,20 +215,21 @@ class Windows {
         const auto index = static_cast<int>(math::filter_weights<V::kWidth>(x).first);
         return math::clamp(index, 0, size - V::kWidth);
       };
-      const int columns = sums.levels[lane].width, rows = sums.levels[lane].height;
+      const int columns = sums.pyramid.levels[lane].width, rows = sums.pyramid.levels[lane].height;
       constexpr float kSlack = Interior::kSlack;
       area.left = first(bounds.left, -kSlack, columns);
       area.top = first(bounds.top, -kSlack, rows);
-      area.width = math::min(first(bounds.right, kSlack, columns) + V::kWidth - area.left, kSlots);
+      area.width =
+          math::min(first(bounds.right, kSlack, columns) + V::kWidth - area.left, kSurveyedSlots);
       const int height =
-          math::min(first(bounds.bottom, kSlack, rows) + V::kWidth - area.top, kSlots);
+          math::min(first(bounds.bottom, kSlack, rows) + V::kWidth - area.top, kSurveyedSlots);
       area.count = area.width * height << lane_bits;
       area.copy_step = area.count | 1 << lane_bits;  // Odd, so that copies fall on other banks.
 #pragma unroll
       for (int twice = 2; twice <= 8; twice *= 2) {
         if (twice << lane_bits <= 8 && twice * area.copy_step <= kSlotsWithCopies) copies = twice;
       }
-      if (area.count < kSlots) wanted = copies * area.copy_step;
+      if (area.count < (surveys ? kSurveyedSlots : kSlots)) wanted = copies * area.copy_step;
     }
     // Coarse levels come first: they have the most hits per texel.
     area.end = wanted;
@@ -245,7 +239,7 @@ class Windows {
       if (lane + apart < kWarpSize) area.end += above;
     }
     area.first = area.end - wanted;
-    const bool fits = wanted > 0 && area.end <= kSlots;
+    const bool fits = wanted > 0 && (surveys || area.end <= kSlots);
     Steps steps{};
     if (fits) {
       area.per_width =
@@ -256,6 +250,7 @@ class Windows {
       steps = {area.first * kBytes - area.top * row - area.left * texel, row,
                area.copy_step * kBytes, copies - 1u};
     }
+    if (!surveys) clear(most_in_warp(fits ? area.end : 0));
     steps_[lane] = steps;
     open_levels_ = __ballot_sync(kFullWarp, fits);
     to_fixed_ = math::bit_cast<float>((127 + shift) << 23);
@@ -263,8 +258,10 @@ class Windows {
   }
 
   /// A thread takes a slot. Each window carries on from the thread at which the last one ended.
-  __device__ __forceinline__ void move(const Area& area, const math::Level<float>& whole, int image,
-                                       int channel, int channels, int lane_bits) const {
+  template <bool kExact>
+  __device__ __forceinline__ void move(const Area& area, const math::Level<float>& whole,
+                                       const ExactSums& exact, int image, int channel, int channels,
+                                       int lane_bits) {
     int slot = (threadIdx.x - area.first) % kSampleThreads;
     if (slot >= area.count) return;
     channel += 4 * (slot & ((1 << lane_bits) - 1));
@@ -288,40 +285,51 @@ class Windows {
         amount[c] = static_cast<float>(total.items[c]);
       }
       if (any != 0) {
-        add_to_texel(level, area.texel(level, slot >> lane_bits), to_float, amount,
-                     channels - channel);
+        add_to_texel<kExact>(level, exact, area.texel(level, slot >> lane_bits), to_float, amount,
+                             channels - channel);
       }
     } while ((slot += kSampleThreads) < area.count);
   }
 
-  /// The survey notes whole rows. Then a thread takes a word, so that a warp's lie side by side.
-  __device__ __forceinline__ void move_exactly(const Area& area, const GroupLevel<V, float>& level,
-                                               const ExactSums& exact, int channels,
-                                               int lane_bits) const {
-    if (exact.pass == SumPass::survey) {
+  /// Tells the survey that the block's largest gradient may reach any of the window.
+  __device__ __forceinline__ void note(const Area& area, const GroupLevel<V, float>& level,
+                                       const ExactSums& exact, int channels, int lane_bits) const {
 #pragma unroll 1
-      for (int row = threadIdx.x; row * area.width << lane_bits < area.count;
-           row += kSampleThreads) {
-        exact.note<float>(level.texel(area.left, area.top + row),
-                          level.texel(area.left + area.width - 1, area.top + row) + channels - 1,
-                          to_float_ * (kLargest / 2));
-      }
-      return;
+    for (int row = threadIdx.x; row * area.width << lane_bits < area.count; row += kSampleThreads) {
+      exact.note<float>(level.texel(area.left, area.top + row),
+                        level.texel(area.left + area.width - 1, area.top + row) + channels - 1,
+                        to_float_ * (kLargest / 2));
     }
-    const int* const words = slots_[0].items;
-    const unsigned per_texel = kChannels << lane_bits;
+  }
+
+  /// move() for exact sums of one group. A thread takes a word, so that a warp's lie side by side,
+  /// and several at once, so that their scales load together.
+  __device__ __forceinline__ void move_words(const Area& area, const GroupLevel<V, float>& level,
+                                             const ExactSums& exact) {
+    constexpr int kAtOnce = kChannels;
+    const int* const words = slots_[area.first].items;
+    const unsigned count = area.count * kChannels, end = (area.end - area.first) * kChannels;
 #pragma unroll 1
-    for (unsigned word = threadIdx.x; word < area.count * kChannels; word += kSampleThreads) {
-      int total = 0;
-#pragma unroll 1
-      for (unsigned i = area.first * kChannels + word; i < area.end * kChannels;
-           i += area.copy_step * kChannels) {
-        total += words[i];
+    for (unsigned first = threadIdx.x; first < count; first += kAtOnce * kSampleThreads) {
+      float *targets[kAtOnce], scales[kAtOnce];
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+        const unsigned word = math::min(first + k * kSampleThreads, count - 1);
+        targets[k] = area.texel(level, word / kChannels) + word % kChannels;
+        scales[k] = exact.scale(targets[k]);
       }
-      if (total == 0) continue;
-      const unsigned cell = word / kChannels >> lane_bits;
-      exact.add(area.texel(level, cell) + (word - cell * per_texel),
-                math::Values<float, 1>{{static_cast<float>(total) * to_float_}});
+#pragma unroll
+      for (int k = 0; k < kAtOnce; ++k) {
+        if (first + k * kSampleThreads >= count) break;
+        int total = 0;
+#pragma unroll 1
+        for (unsigned i = first + k * kSampleThreads; i < end; i += area.copy_step * kChannels) {
+          total += words[i];
+        }
+        if (total == 0) continue;
+        exact.add(targets[k], math::Values<float, 1>{{static_cast<float>(total) * to_float_}},
+                  scales[k]);
+      }
     }
   }
 
@@ -335,7 +343,6 @@ class Windows {
 
 /// Leaves everything to the caller.
 struct NoWindows {
-  __device__ __forceinline__ void clear() {}
   __device__ __forceinline__ void open(const auto&...) {}
   __device__ __forceinline__ int add(const auto& plan, const auto&...) {
     return (1 << plan.levels()) - 1;

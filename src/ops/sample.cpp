@@ -106,6 +106,7 @@ struct StagedJob {
     job.rows = points.uv.elements() / 2 / job.images / job.columns;
     if (!points.jacobian) {
       job.options.footprint = Footprint::ellipse;
+      job.options.max_anisotropy = 1;
       job.options.force_max_taps = false;
     }
   }
@@ -190,7 +191,9 @@ void sample_derivative_backward(const Context& context, Levels levels, const Sam
   if (context.is_cuda() && context.deterministic() && !gradients.levels.empty()) {
     const double headroom =
         kernels::kMostWeight * static_cast<double>(staged.job.samples_per_image());
-    kernels::sum_exactly(context, {gradients.levels, gradients.write, real, headroom}, run);
+    const bool by_quads = staged.job.channels > 4 && staged.job.channels % 4 == 0;
+    kernels::sum_exactly(context, {gradients.levels, gradients.write, real, headroom, by_quads},
+                         run);
   } else if (std::ranges::any_of(gradients.levels,
                                  [&](const View& v) { return v.dtype != real; })) {
     const kernels::PagedSums sums(context, real, gradients.levels);

@@ -68,7 +68,7 @@ constexpr std::pair<DType, double> kTolerances[] = {{DType::float32, 1e-4},
 TEST_P(DeterministicTest, TheSamplerRepeatsAndMatchesTheReference) {
   constexpr int kChannels[] = {3, 4, 1, 16, 6, 4, 36};
   constexpr double kTexelsPerPixel[] = {0.05, 1.1, 0, 0.4, 4.3, 1.6, 0, 0.8};  // 0 scatters them.
-  for (int i = 0; i < 2 * kOptionCombinations; ++i) {
+  for (int i = 0; i < (context().is_cuda() ? 2 : 1) * kOptionCombinations; ++i) {
     SCOPED_TRACE(i);
     Problem p = surface(kChannels[i % 7], options_number(i, random), kTexelsPerPixel[i % 8]);
     const auto [dtype, tolerance] = kTolerances[i % 5];

@@ -1,6 +1,8 @@
 // The sampler's values and gradients on ordinary input.
 #include <mipgrad/math/lookup.h>
 
+#include <utility>
+
 #include "core/sample_fixture.h"
 
 namespace mipgrad::testing {
@@ -108,6 +110,52 @@ TEST_P(SampleTest, ImagesMatchTheReferenceWhicheverGradientsAreWanted) {
     EXPECT_LT(relative_error(with_uv.texels, expected.texels), 1e-4);
     EXPECT_LT(relative_error(with_uv.uv, all.uv), 1e-5);
     EXPECT_LT(relative_error(run(p, {.texels = false, .uv = false}).jacobian, all.jacobian), 1e-5);
+  }
+}
+
+TEST_P(SampleTest, EveryTunedLayoutMatchesFloat64) {
+  std::mt19937 random(10);
+  constexpr int kChannels[] = {3, 4, 8, 32, 12};
+  for (int i = 0; i < 30; ++i) {
+    SCOPED_TRACE(i);
+    const SampleOptions options{.footprint = static_cast<Footprint>(i / 5 % 3),
+                                .max_anisotropy = i < 15 ? 1 : 4};
+    // Odd rows start at every alignment. Three rows count as a list.
+    Problem p{{{77, 101}, {38, 50}, {19, 25}},
+              1 + i % 2,
+              i % 4 == 3 ? 3 : 19,
+              37,
+              kChannels[i % 5],
+              options};
+    p.randomize(random);
+    if (i % 3 != 0) p.make_smooth(i % 3 == 1 ? 0.1 : 1.4);
+    const Results expected = run(p, {DType::float64});
+    for (const bool deterministic : {false, true}) {
+      const Results actual =
+          run(p, {.shape = i % 4 < 2, .context = context().with_deterministic(deterministic)});
+      EXPECT_LT(relative_error(actual.output, expected.output), 1e-4);
+      EXPECT_LT(relative_error(actual.texels, expected.texels), 1e-4);
+      EXPECT_LT(relative_error(actual.uv, expected.uv), 1e-3);
+      if (i % 4 < 2) {
+        EXPECT_LT(relative_error(actual.jacobian, expected.jacobian, 1), 1e-3);
+      }
+    }
+  }
+}
+
+TEST_P(SampleTest, ALargeImageGivesWhatItsListOfSamplesDoes) {
+  if (!context().is_cuda()) GTEST_SKIP() << "GPU test skipped: only a GPU reorders an image";
+  std::mt19937 random(11);
+  for (const auto& [channels, side] : {std::pair{4, 1471}, {8, 1013}}) {
+    Problem p{{{1201, 1203}, {600, 601}}, channels / 4, side, side + 30, channels};
+    p.randomize(random);
+    p.make_smooth(1.7);
+    p.uv[2 * (32 * p.columns + 32)] = NAN;  // Where the first region is asked for its place.
+    const Results image = run(p, {.shape = false});
+    p.columns *= std::exchange(p.rows, 1);
+    const Results list = run(p, {.shape = false});
+    EXPECT_TRUE(image.output == list.output && image.uv == list.uv);
+    EXPECT_LT(relative_error(image.texels, list.texels), 1e-5);
   }
 }
 
