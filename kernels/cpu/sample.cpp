@@ -51,49 +51,14 @@ void gather_batches(const SampleJob& job, const math::PyramidView<const T>& pyra
   }
 }
 
-template <class T, int Width>
-void differentiate_batches(const SampleJob& job, const SampleGradientJob& wanted,
-                           const math::PyramidView<const T>& pyramid, std::int64_t begin,
-                           std::int64_t end) {
-  using Real = RealOf<T>;
-  Plans<Real> plans(job, pyramid.scale);
-  Round<Width, Real> round(plans, pyramid, job.options.wrap);
-  Colours<T> grad_output(job.channels, kernels::channels_are_adjacent(job.levels));
-  PlanGradients<Real> gradients(plans, job, wanted);
-  Readings<Real> readings;
-  for (std::int64_t index = begin; index < end; ++index) {
-    const Batch batch(job, index);
-    plans.make(batch);
-    gradients.start();
-    grad_output.for_each_block([&]() HWY_ATTR {
-      grad_output.load(static_cast<const T*>(wanted.grad_output), batch);
-      round.for_each([&]() HWY_ATTR {
-        const math::Level<const T> level = pyramid.levels[round.level].at(batch.image);
-        alignas(64) Real dots[Width * Width * kLanes] = {};
-        grad_output.dot(level, round.interior, dots);
-        readings.set_interior(round, dots);
-        round.for_edges([&](const auto& texel) HWY_ATTR {
-          std::fill_n(dots, kLanes, Real(0));
-          grad_output.dot(level, texel, dots);
-          for_each_lane(texel.lanes, [&](int k) HWY_ATTR {
-            readings.add(k, round.edge_weight(texel, k), dots[k]);
-          });
-        });
-        gradients.add(round, readings);
-      });
-    });
-    gradients.store(batch);
-  }
-}
-
 /// The bands that each sample of a batch reaches.
 template <class Real>
 class Reaches {
  public:
-  Reaches(const SampleJob& job, const math::PyramidView<Real>& sums) : wrap_(job.options.wrap) {
-    int rows = sums.levels[0].height;
-    for (int i = 0; i <= sums.scale.last_level; ++i) {
-      rows = std::min(rows, sums.levels[i].height);
+  explicit Reaches(const SampleJob& job) : wrap_(job.options.wrap) {
+    std::int64_t rows = job.levels[0].shape[1];
+    for (int i = 0; i < job.levels.size(); ++i) {
+      rows = std::min(rows, job.levels[i].shape[1]);
       radii_[i + 1] = Real(0.5) * Real(math::width_of(job.options.filter)) / Real(rows);
     }
   }
@@ -129,24 +94,78 @@ class Reaches {
   Wrap wrap_;
 };
 
+/// Enters batches in a BandIndex, for one thread.
 template <class Real>
-void index_batches(const SampleJob& job, const math::PyramidView<Real>& sums, BandIndex& bands,
-                   std::int64_t begin, std::int64_t end) {
-  std::array<std::int64_t, kBands> work{};
-  Plans<Real> plans(job, sums.scale);
-  Reaches<Real> reaches(job, sums);
-  for (std::int64_t index = begin; index < end; ++index) {
-    plans.make(Batch(job, index));
-    bands[index] = reaches.find(plans);
+class BandIndexer {
+ public:
+  BandIndexer(const SampleJob& job, BandIndex& bands) : bands_(bands), reaches_(job) {}
+  ~BandIndexer() { bands_.add_work(work_); }
+
+  HWY_NOINLINE void enter(std::int64_t index, const Plans<Real>& plans) {
+    bands_[index] = reaches_.find(plans);
     int probes = 0;
     for (int k = 0; k < kLanes; ++k) probes += plans.get(k, 1).taps * plans.levels[k];
     // One sample stands for the batch, which evens out over many.
     const int* const live = std::ranges::find_if(plans.levels, [](int count) { return count > 0; });
-    if (probes == 0) continue;
-    const BandReach reach = reaches[static_cast<int>(live - plans.levels)];
-    work[(reach.low + reach.high) / 2 & (kBands - 1)] += kLanes + probes * plans.parts();
+    if (probes == 0) return;
+    const BandReach reach = reaches_[static_cast<int>(live - plans.levels)];
+    work_[(reach.low + reach.high) / 2 & (kBands - 1)] += kLanes + probes * plans.parts();
   }
-  bands.add_work(work);
+
+ private:
+  BandIndex& bands_;
+  Reaches<Real> reaches_;
+  std::array<std::int64_t, kBands> work_{};
+};
+
+template <class Real>
+void index_batches(const SampleJob& job, const math::TextureScale<Real>& scale, BandIndex& bands,
+                   std::int64_t begin, std::int64_t end) {
+  Plans<Real> plans(job, scale);
+  BandIndexer<Real> indexer(job, bands);
+  for (std::int64_t index = begin; index < end; ++index) {
+    plans.make(Batch(job, index));
+    indexer.enter(index, plans);
+  }
+}
+
+/// Also fills `bands` if given, which saves making all plans once more.
+template <class T, int Width>
+void differentiate_batches(const SampleJob& job, const SampleGradientJob& wanted,
+                           const math::PyramidView<const T>& pyramid, BandIndex* bands,
+                           std::int64_t begin, std::int64_t end) {
+  using Real = RealOf<T>;
+  Plans<Real> plans(job, pyramid.scale);
+  Round<Width, Real> round(plans, pyramid, job.options.wrap);
+  Colours<T> grad_output(job.channels, kernels::channels_are_adjacent(job.levels));
+  PlanGradients<Real> gradients(plans, job, wanted);
+  Readings<Real> readings;
+  std::optional<BandIndexer<Real>> indexer;
+  if (bands) indexer.emplace(job, *bands);
+  for (std::int64_t index = begin; index < end; ++index) {
+    const Batch batch(job, index);
+    plans.make(batch);
+    if (indexer) indexer->enter(index, plans);
+    gradients.start();
+    grad_output.for_each_block([&]() HWY_ATTR {
+      grad_output.load(static_cast<const T*>(wanted.grad_output), batch);
+      round.for_each([&]() HWY_ATTR {
+        const math::Level<const T> level = pyramid.levels[round.level].at(batch.image);
+        alignas(64) Real dots[Width * Width * kLanes] = {};
+        grad_output.dot(level, round.interior, dots);
+        readings.set_interior(round, dots);
+        round.for_edges([&](const auto& texel) HWY_ATTR {
+          std::fill_n(dots, kLanes, Real(0));
+          grad_output.dot(level, texel, dots);
+          for_each_lane(texel.lanes, [&](int k) HWY_ATTR {
+            readings.add(k, round.edge_weight(texel, k), dots[k]);
+          });
+        });
+        gradients.add(round, readings);
+      });
+    });
+    gradients.store(batch);
+  }
 }
 
 /// One thread's share of one image's gradient.
@@ -165,7 +184,7 @@ template <class Real, int Width>
 void scatter_owned(const SampleJob& job, const SampleGradientJob& wanted,
                    const math::PyramidView<Real>& sums, const Owner& owner) {
   Plans<Real> plans(job, sums.scale);
-  Reaches<Real> reaches(job, sums);
+  Reaches<Real> reaches(job);
   Round<Width, Real> round(plans, sums, job.options.wrap);
   Colours<Real> grad_output(job.channels, kernels::channels_are_adjacent(wanted.levels));
   const std::int64_t batches = Batch::per_image(job);
@@ -193,30 +212,29 @@ void scatter_owned(const SampleJob& job, const SampleGradientJob& wanted,
   }
 }
 
+bool is_worth_threads(const SampleJob& job) { return Batch::in_all(job) > 4 * kBatchesPerTask; }
+
 template <class Real>
-void scatter_images(const Context& context, const SampleJob& job, const SampleGradientJob& wanted) {
+void scatter_images(const Context& context, const SampleJob& job, const SampleGradientJob& wanted,
+                    BandIndex* bands) {
   const auto sums = math::pyramid_view<Real>(wanted.levels);
-  const std::int64_t batches = Batch::in_all(job);
-  const bool worth_threads = batches > 4 * kBatchesPerTask;
-  std::optional<BandIndex> bands;
-  std::vector<BandRun> runs(1);
-  if (worth_threads && context.threads() > 1 && job.images < 2 * context.threads()) {
-    bands.emplace(batches);
-    parallel_ranges(context, batches, kBatchesPerTask, [&](std::int64_t begin, std::int64_t end) {
-      index_batches(job, sums, *bands, begin, end);
-    });
-    runs = bands->split(context.threads());
+  if (bands && wanted.slopes() == math::Slopes::none) {
+    parallel_ranges(context, Batch::in_all(job), kBatchesPerTask,
+                    [&](std::int64_t begin, std::int64_t end) {
+                      index_batches(job, sums.scale, *bands, begin, end);
+                    });
   }
+  const auto runs = bands ? bands->split(context.threads()) : std::vector<BandRun>(1);
   const std::int64_t owners = job.images * std::ssize(runs);
-  parallel_ranges(
-      context, owners, worth_threads ? 1 : owners, [&](std::int64_t begin, std::int64_t end) {
-        for (std::int64_t i = begin; i < end; ++i) {
-          const Owner owner{bands ? &*bands : nullptr, i / std::ssize(runs), runs[i % runs.size()]};
-          with_filter_width(job.options.filter, [&]<int Width>(Int<Width>) {
-            scatter_owned<Real, Width>(job, wanted, sums, owner);
-          });
-        }
-      });
+  parallel_ranges(context, owners, is_worth_threads(job) ? 1 : owners,
+                  [&](std::int64_t begin, std::int64_t end) {
+                    for (std::int64_t i = begin; i < end; ++i) {
+                      const Owner owner{bands, i / std::ssize(runs), runs[i % runs.size()]};
+                      with_filter_width(job.options.filter, [&]<int Width>(Int<Width>) {
+                        scatter_owned<Real, Width>(job, wanted, sums, owner);
+                      });
+                    }
+                  });
 }
 
 /// Calls body(pyramid, Int<Width>{}, begin, end) for ranges of batches, on all threads.
@@ -242,17 +260,25 @@ void sample_forward(const Context& context, const SampleJob& job, void* output) 
                });
 }
 
-void sample_slopes(const Context& context, const SampleJob& job, const SampleGradientJob& wanted) {
-  read_batches(context, job,
-               [&]<class T, int Width>(const math::PyramidView<const T>& pyramid, Int<Width>,
-                                       std::int64_t begin, std::int64_t end) {
-                 differentiate_batches<T, Width>(job, wanted, pyramid, begin, end);
-               });
-}
-
-void sample_scatter(const Context& context, const SampleJob& job, const SampleGradientJob& wanted) {
-  if (wanted.levels[0].dtype == DType::float64) return scatter_images<double>(context, job, wanted);
-  scatter_images<float>(context, job, wanted);
+void sample_gradients(const Context& context, const SampleJob& job,
+                      const SampleGradientJob& wanted) {
+  const bool scatters = !wanted.levels.empty();
+  std::unique_ptr<BandIndex> bands;
+  if (scatters && is_worth_threads(job) && context.threads() > 1 &&
+      job.images < 2 * context.threads()) {
+    bands = std::make_unique<BandIndex>(Batch::in_all(job));
+  }
+  if (wanted.slopes() != math::Slopes::none) {
+    read_batches(context, job,
+                 [&]<class T, int Width>(const math::PyramidView<const T>& pyramid, Int<Width>,
+                                         std::int64_t begin, std::int64_t end) {
+                   differentiate_batches<T, Width>(job, wanted, pyramid, bands.get(), begin, end);
+                 });
+  }
+  if (!scatters) return;
+  if (wanted.levels[0].dtype == DType::float64)
+    return scatter_images<double>(context, job, wanted, bands.get());
+  scatter_images<float>(context, job, wanted, bands.get());
 }
 
 }  // namespace mipgrad::cpu::HWY_NAMESPACE
@@ -262,8 +288,7 @@ HWY_AFTER_NAMESPACE();
 namespace mipgrad::cpu {
 
 HWY_EXPORT(sample_forward);
-HWY_EXPORT(sample_slopes);
-HWY_EXPORT(sample_scatter);
+HWY_EXPORT(sample_gradients);
 
 void sample(const Context& context, const kernels::SampleJob& job, void* output) {
   HWY_DYNAMIC_DISPATCH(sample_forward)(context, job, output);
@@ -271,10 +296,7 @@ void sample(const Context& context, const kernels::SampleJob& job, void* output)
 
 void sample_backward(const Context& context, const kernels::SampleJob& job,
                      const kernels::SampleGradientJob& gradients) {
-  if (gradients.slopes() != math::Slopes::none) {
-    HWY_DYNAMIC_DISPATCH(sample_slopes)(context, job, gradients);
-  }
-  if (!gradients.levels.empty()) HWY_DYNAMIC_DISPATCH(sample_scatter)(context, job, gradients);
+  HWY_DYNAMIC_DISPATCH(sample_gradients)(context, job, gradients);
 }
 
 }  // namespace mipgrad::cpu

@@ -42,11 +42,28 @@ struct Batch {
   }
   static std::int64_t in_all(const kernels::SampleJob& job) { return job.images * per_image(job); }
 
-  Batch(const kernels::SampleJob& job, std::int64_t index) : image(index / per_image(job)) {
+  Batch(const kernels::SampleJob& job, std::int64_t index)
+      : image(index / per_image(job)), image_end_((image + 1) * job.samples_per_image()) {
     const std::int64_t within = index % per_image(job) * kLanes;
     first = image * job.samples_per_image() + within;
     count = static_cast<int>(std::min<std::int64_t>(kLanes, job.samples_per_image() - within));
   }
+
+  /// Asks for a later batch's part of a per-sample array. Among so many reads of texels, the
+  /// processor's own prefetcher loses track.
+  template <class T>
+  MIPGRAD_INLINE void prefetch_later(const T* array, std::int64_t per_sample) const {
+    constexpr int kBatchesAhead = 4, kLineBytes = 64;
+    const std::int64_t bytes = kLanes * per_sample * sizeof(T);
+    const char* const own = reinterpret_cast<const char*>(array + first * per_sample);
+    if (first + (kBatchesAhead + 1) * kLanes > image_end_) return;
+    for (std::int64_t line = 0; line < bytes; line += kLineBytes) {
+      __builtin_prefetch(own + kBatchesAhead * bytes + line);
+    }
+  }
+
+ private:
+  std::int64_t image_end_;
 };
 
 }  // namespace mipgrad::cpu

@@ -42,6 +42,7 @@ class Colours {
   /// `all` is dense, (samples, channels).
   template <class Stored>
   HWY_NOINLINE void load(const Stored* all, const Batch& batch) {
+    if (channels_ <= kMostPrefetched) batch.prefetch_later(all, channels_);
     for_pieces([&]<class Piece>(Piece, std::int64_t channel, Real* values) HWY_ATTR {
       const Stored* from = all + batch.first * channels_ + channel;
       for (int k = 0, count = batch.count; k < count; ++k, from += channels_) {
@@ -113,7 +114,7 @@ class Colours {
   }
 
  private:
-  static constexpr int kBlock = 64;
+  static constexpr int kBlock = 64, kMostPrefetched = 16;
 
   template <int Width, class Texel>
   HWY_INLINE static Texel* texel(const math::Level<Texel>& level, Texel* first, int t) {

@@ -85,6 +85,7 @@ class Plans {
   template <int PerSample>
   HWY_INLINE static const Real* padded(const void* input, const Batch& batch, Real* spare) {
     if (input == nullptr) return spare;
+    batch.prefetch_later(static_cast<const Real*>(input), PerSample);
     const Real* first = static_cast<const Real*>(input) + PerSample * batch.first;
     if (batch.count == kLanes) return first;
     std::copy_n(first, PerSample * batch.count, spare);
@@ -106,6 +107,7 @@ class Plans {
             step_v_[k] = line.step_v;
             span_[k] = line.span;
             lod_[k] = line.lod;
+            taps_[k] = static_cast<std::int16_t>(math::tap_count(line));
           }
         });
   }
@@ -122,7 +124,6 @@ class Plans {
       u_[k] = plan.u;
       v_[k] = plan.v;
       lod_[k] = plan.line.lod;
-      taps_[k] = plan.taps;
       fine_level_[k] = plan.fine_level;
       coarse_share_[k] = plan.coarse_share;
       levels[k] = plan.levels();
@@ -137,7 +138,9 @@ class Plans {
 
   Real u_[kLanes], v_[kLanes], step_u_[kLanes], step_v_[kLanes], span_[kLanes], lod_[kLanes];
   Real quarter_[4][kLanes] = {}, coarse_share_[kLanes];
-  int taps_[kLanes], fine_level_[kLanes];
+  // With 16 bits, two vectors go through make_lines() side by side, which hides its roots' latency.
+  std::int16_t taps_[kLanes];
+  int fine_level_[kLanes];
   Real spare_uv_[2 * kLanes] = {}, spare_bias_[kLanes] = {}, spare_jacobians_[4 * kLanes] = {};
   const Real* jacobians_ = nullptr;
   const kernels::SampleJob& job_;

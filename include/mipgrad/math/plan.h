@@ -43,11 +43,16 @@ struct Plan {
   }
 };
 
+template <class Real>
+MIPGRAD_INLINE int tap_count(const TapLine<Real>& line) {
+  return static_cast<int>(ceil(line.span));
+}
+
 /// `line` is the lookup's tap_line(), which a CPU kernel computes for many samples at once.
 template <class Real>
 MIPGRAD_INLINE Plan<Real> make_plan(const Lookup<Real>& at, const TapLine<Real>& line,
                                     const TextureScale<Real>& scale, const SampleOptions& options) {
-  Plan<Real> plan{at.u, at.v, line, {}, 1, static_cast<int>(ceil(line.span)), 0, 0};
+  Plan<Real> plan{at.u, at.v, line, {}, 1, tap_count(line), 0, 0};
   if (options.wrap == Wrap::repeat) {  // So that tiled uvs still take the interior path.
     plan.u = modulo(at.u, Real(1));
     plan.v = modulo(at.v, Real(1));
