@@ -14,10 +14,12 @@ endif()
 # A peer for compare.py.
 option(MIPGRAD_BENCH_OPENIMAGEIO "Build the benchmark's way into OpenImageIO" OFF)
 if(MIPGRAD_BENCH_OPENIMAGEIO)
-  find_package(OpenImageIO REQUIRED)
+  # Debian's CMake package for it names files that it doesn't install.
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(openimageio REQUIRED IMPORTED_TARGET OpenImageIO)
   add_library(openimageio-lookup MODULE openimageio.cpp)
   mipgrad_set_flags(openimageio-lookup)
-  target_link_libraries(openimageio-lookup PRIVATE OpenImageIO::OpenImageIO)
+  target_link_libraries(openimageio-lookup PRIVATE PkgConfig::openimageio)
   set_target_properties(openimageio-lookup PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()

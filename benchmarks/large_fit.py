@@ -123,7 +123,7 @@ def generate(folder: Path, photos: int, width: int, height: int, faces: int) -> 
     (folder / "transforms.json").write_text(json.dumps(calibration))
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--photos", type=int, default=200)
@@ -143,7 +143,7 @@ def main() -> int:
         generator.start()
         generator.join()
         if generator.exitcode != 0:
-            return 1
+            sys.exit(f"Generating the capture failed with status {generator.exitcode}")
 
     outputs = ["-o", folder / "fitted.glb", "--report", folder / "report.json"]
     words = [sys.executable, "-m", "mipgrad", "fit", folder, *outputs, *fit_options]
@@ -151,11 +151,10 @@ def main() -> int:
     _, status, usage = os.wait4(os.posix_spawn(sys.executable, words, os.environ), 0)
     seconds = time.perf_counter() - start
     if status != 0:
-        return 1
+        sys.exit(f"The fit failed with status {os.waitstatus_to_exitcode(status)}")
     print(f"{seconds:.1f} s, {usage.ru_maxrss / 2**20:.2f} GiB of host memory at the peak")
     print("Seconds by stage:", json.loads((folder / "report.json").read_text())["timings"])
-    return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
