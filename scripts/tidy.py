@@ -35,7 +35,7 @@ def arguments_for(entry: dict[str, str]) -> list[str]:
 
 def findings(entry: dict[str, str]) -> str:
     source = Path(entry["file"])
-    command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
     with tempfile.TemporaryDirectory() as scratch:
         text = source.read_text()
         if "<<<" in text:  # A kernel launch becomes a call.

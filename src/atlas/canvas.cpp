@@ -57,7 +57,8 @@ void Canvas::update_row(int y, int begin, int end) {
     return std::any_of(row(y, level), row(y, level) + words_, [](Word word) { return word != 0; });
   };
   int level = 0;
-  while (is_open(level) && ++level < levels_) {
+  while (is_open(level)) {
+    if (++level == levels_) break;
     const Word* below = row(y, level - 1);
     for (int w = std::max(0, begin - (1 << level)) / 64; 64 * w < end; ++w) {
       const int next = 64 * w + (1 << (level - 1));

@@ -52,6 +52,7 @@ std::vector<Turn> make_turns(const Patch& patch, const PackScale& to, int count,
     const glm::dvec2 axis = to.scale * glm::dvec2(std::cos(angle), std::sin(angle));
     glm::dmat3x2 transform(axis, glm::dvec2(-axis.y, axis.x), glm::dvec2(0));
     std::vector<glm::dvec2> border;
+    border.reserve(patch.outline.size());
     for (const glm::ivec2& edge : patch.outline)
       border.push_back(transform * glm::dvec3(patch.points[edge.x], 1));
     const auto [low, high] = bounding_box(border);

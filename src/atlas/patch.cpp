@@ -109,6 +109,7 @@ void turn_into_least_box(Patch& patch) {
   glm::dvec2 best_axis(1, 0), origin(0);
   for (const glm::dvec2& axis : axes) {
     std::vector<glm::dvec2> border;
+    border.reserve(patch.outline.size());
     for (const glm::ivec2& edge : patch.outline)
       border.push_back(turned(patch.points[edge.x], axis));
     const auto [low, high] = bounding_box(border);

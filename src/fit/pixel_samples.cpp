@@ -15,7 +15,10 @@ struct JoinQuarters {
   }
 };
 
-struct SpreadToQuarters : JoinQuarters {
+struct SpreadToQuarters {
+  const int* split_pixels;
+  glm::vec4 *pixels, *quarters;
+
   MIPGRAD_INLINE void operator()(std::int64_t i) const {
     quarters[i] = pixels[split_pixels[i / 4]] * 0.25f;
   }
@@ -68,7 +71,7 @@ void PixelSamples::render(const Context& context, Levels texture,
 void PixelSamples::scatter(const Context& context, const DeviceArray<glm::vec4>& colours,
                            const Pyramid& sums) const {
   for_each(context, samples() - pixels(),
-           SpreadToQuarters{{split_pixels, colours.data(), colours.data() + pixels()}});
+           SpreadToQuarters{split_pixels, colours.data(), colours.data() + pixels()});
   // Without gradients for the coordinates no texel is read, so the sums can stand in for them.
   sample_backward(context, sums, points(samples()), colours.floats({1, samples(), 4}),
                   {.levels = sums.levels(), .write = Write::accumulate}, kPixelFilter);

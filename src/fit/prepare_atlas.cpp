@@ -32,7 +32,8 @@ int size_for_given_uvs(const scene::Mesh& mesh, const std::vector<float>& densit
   int size = 256;
   for (const auto& [wanted, pixels] : sizes_and_pixels) {
     while (size < wanted && size < kLargestChosenSize) size *= 2;
-    if ((remaining -= pixels) <= 0) break;
+    remaining -= pixels;
+    if (remaining <= 0) break;
   }
   return size;
 }

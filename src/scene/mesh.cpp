@@ -169,7 +169,7 @@ Mesh load_mesh(const fs::path& path) {
   }
   try {
     if (mesh.has_uvs() && mesh.page_count > 1) read_material_libraries(path, file);
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // A mesh is of use without its materials. Overlap alone then tells its pages apart.
   }
   assign_pages(mesh, file.materials);

@@ -46,7 +46,7 @@ class PngReader {
   static void read(png_structp png, png_bytep target, std::size_t count) {
     std::string_view& unread = static_cast<PngReader*>(png_get_io_ptr(png))->unread_;
     if (count > unread.size()) png_error(png, truncated);
-    std::copy_n(unread.data(), count, target);
+    std::copy_n(unread.begin(), count, target);
     unread.remove_prefix(count);
   }
 

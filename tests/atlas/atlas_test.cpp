@@ -84,7 +84,8 @@ TEST(Fill, RampsAlongTheSurfaceWhateverLiesBesideItInTheAtlas) {
     const std::vector<float> greys = fill_greys(mesh, size, {0, -1, -1, 1, 50});
     const auto at = [&](double u, double v) { return greys[int(v * size) * size + int(u * size)]; };
     for (const double v : {0.11, 0.3, 0.49}) {
-      for (double s = 0.0125; s < 1; s += 0.025) {
+      for (int step = 0; step < 40; ++step) {
+        const double s = (step + 0.5) / 40;
         ASSERT_NEAR(at(0.05 + 0.4 * s, v), s / 2, 0.06) << size;
         ASSERT_NEAR(at(0.55 + 0.4 * s, v), 0.5 + s / 2, 0.06) << size;
       }

@@ -22,7 +22,7 @@ template <class... Parameters>
 void launch(const Context& context, void (*kernel)(Parameters...), const LaunchShape& shape,
             std::type_identity_t<Parameters>... arguments) {
   const DeviceGuard guard(context.device_index());
-  void* pointers[] = {&arguments...};
+  void* pointers[] = {static_cast<void*>(&arguments)...};
   check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), shape.blocks, shape.threads,
                          pointers, shape.shared_bytes, static_cast<cudaStream_t>(context.stream())),
         "launching a kernel");
