@@ -55,6 +55,12 @@ def test_modes(filter_mode, boundary_mode, level_from):
     assert max(errors.values()) < 1e-3, errors
 
 
+def theirs_one_by_one(options, **inputs):
+    """In a batch, their cubes after the first read other values at the corners than when alone."""
+    images = ({name: tensor[i : i + 1] for name, tensor in inputs.items()} for i in range(2))
+    return torch.cat([theirs.texture(**image, **options) for image in images])
+
+
 @pytest.mark.parametrize("boundary_mode", ["wrap", "zero", "cube"])
 @pytest.mark.parametrize("filter_mode", FILTERS[2:])
 def test_the_texture_gradient_is_that_of_their_forward(filter_mode, boundary_mode):
@@ -65,7 +71,7 @@ def test_the_texture_gradient_is_that_of_their_forward(filter_mode, boundary_mod
     # The output is linear in the texture, so a forward pass gives the slope in any direction.
     directions = [torch.ones_like(tex), *(torch.randn_like(tex) for _ in range(8))]
     slopes = torch.stack(
-        [(theirs.texture(d, **inputs, **options) * weights).sum() for d in directions]
+        [(theirs_one_by_one(options, tex=d, **inputs) * weights).sum() for d in directions]
     )
     errors = {}
     for library in (ours, theirs):
