@@ -81,11 +81,12 @@ class PyTorch(Backend):
 
     def _compute(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
         outputs = operation.allocate(self, inputs, options)
-        context = self.context(outputs[0])
-        if outputs[0].is_cuda:
-            _compute_on_cuda(operation, context, inputs, outputs, options)
-        else:
-            operation.compute(context, _export(inputs), [*map(to_dlpack, outputs)], *options)
+        arguments = (operation, self.context(outputs[0]), inputs, outputs, options)
+        try:
+            _fill(*arguments)
+        except OutOfDeviceMemory:
+            torch.cuda.empty_cache()  # PyTorch may be holding on to what our scratch memory needs.
+            _fill(*arguments)
         return outputs
 
     def context(self, array: Any) -> Context:
@@ -140,14 +141,10 @@ def _export(tensors: Arrays) -> list[Any]:
     return capsules
 
 
-def _compute_on_cuda(
+def _fill(
     operation: Operation, context: Context, inputs: Arrays, outputs: Arrays, options: Options
 ) -> None:
-    try:
-        operation.compute(context, _export(inputs), _export(outputs), *options)
-    except OutOfDeviceMemory:
-        torch.cuda.empty_cache()  # PyTorch may be holding on to what our scratch memory needs.
-        operation.compute(context, _export(inputs), _export(outputs), *options)
+    operation.compute(context, _export(inputs), [*map(to_dlpack, outputs)], *options)
 
 
 def _is_differentiated(tensors: Arrays) -> bool:
