@@ -67,6 +67,14 @@ def test_first_and_second_derivatives(device, name):
     assert gradgradcheck(function, inputs, check_fwd_over_rev=True, **settings)
 
 
+def test_a_window_of_only_padding_has_no_tangent(device):
+    image = torch.rand(1, 1, 1, 3, device=device)
+    pool = partial(MF.max_pool2d, kernel_size=2, stride=1, padding=1, dilation=2)
+    output, tangent = torch.func.jvp(pool, (image,), (torch.ones_like(image),))
+    assert output.isneginf().all()
+    assert tangent.tolist() == [[[[0, 0, 0]]]]
+
+
 @pytest.mark.parametrize("name", ["box", "cube", "warp_bicubic", "max_pool"])
 def test_every_order_of_modes_gives_one_second_derivative(device, name):
     function, inputs = case(name, device)

@@ -14,7 +14,9 @@ _WITH_INDICES = 3
 
 
 def _gather(planes: Any, indices: Any) -> Any:
-    return planes.flatten(-2).gather(-1, indices.flatten(-2)).reshape(indices.shape)
+    """A window of only padding has index −1, and gets 0."""
+    values = planes.flatten(-2).gather(-1, indices.clamp(min=0).flatten(-2))
+    return values.reshape(indices.shape).masked_fill(indices < 0, 0)
 
 
 class MaxPool(Operation):
