@@ -10,6 +10,15 @@ namespace mipgrad::cuda {
 using kernels::ExactSums;
 using kernels::SumPass;
 
+/// For launch bounds: `blocks`, or as many as fit the 1,024 threads of an sm_75 multiprocessor.
+constexpr int blocks_that_fit(int blocks, [[maybe_unused]] int threads) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+  return math::min(blocks, 1024 / threads);
+#else
+  return blocks;
+#endif
+}
+
 template <class T>
 __device__ __forceinline__ T* shifted(T* first, std::int64_t bytes) {
   using Byte = std::conditional_t<std::is_const_v<T>, const char, char>;

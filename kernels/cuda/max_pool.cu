@@ -140,7 +140,7 @@ struct BackwardJob {
 /// A thread owns 2 × 2 inputs at a time, and reads the windows over them Side × Side at a time.
 /// Side = 2 takes them all at once.
 template <class T, int Side>
-__global__ void __launch_bounds__(kBlockThreads, Side == 2 ? 5 : 3)
+__global__ void __launch_bounds__(kBlockThreads, blocks_that_fit(Side == 2 ? 5 : 3, kBlockThreads))
     max_pool_backward_kernel(const __grid_constant__ BackwardJob<T> job,
                              const __grid_constant__ VolumeWalk threads) {
   using Real = RealOf<T>;

@@ -62,7 +62,7 @@ struct Ahead {
 
 template <class V>
 constexpr int kResidentBlocks = !V::kLean               ? 2
-                                : V::kTaps == Taps::one ? 5
+                                : V::kTaps == Taps::one ? blocks_that_fit(5, kSampleThreads)
                                                         : 4;
 
 template <class V, class T = typename V::T>
