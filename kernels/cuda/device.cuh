@@ -13,7 +13,7 @@ using kernels::SumPass;
 /// For launch bounds: `blocks`, or as many as fit the 1,024 threads of an sm_75 multiprocessor.
 constexpr int blocks_that_fit(int blocks, [[maybe_unused]] int threads) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-  return math::min(blocks, 1024 / threads);
+  return blocks * threads > 1024 ? 1024 / threads : blocks;
 #else
   return blocks;
 #endif
