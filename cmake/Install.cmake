@@ -10,7 +10,9 @@ if(NOT MIPGRAD_INSTALL)
 endif()
 include(CMakePackageConfigHelpers)
 
-install(TARGETS mipgrad_core mipgrad_kernels mipgrad_runtime mipgrad_math EXPORT mipgrad-targets)
+install(TARGETS mipgrad_core mipgrad_kernels mipgrad_runtime mipgrad_platform mipgrad_math
+                mipgrad_headers
+        EXPORT mipgrad-targets)
 install(DIRECTORY include/mipgrad TYPE INCLUDE)
 install(DIRECTORY shaders/ DESTINATION ${CMAKE_INSTALL_DATADIR}/mipgrad/shaders)
 install(FILES LICENSE TYPE DOC)

@@ -64,19 +64,6 @@ function(mipgrad_set_flags target)
     "$<$<COMPILE_LANGUAGE:CUDA>:${cuda};-Xcompiler=${host_through_nvcc}>")
 endfunction()
 
-# Declares the static library mipgrad::<name>. Headers under the folder's include/ are its interface.
-function(mipgrad_add_library name)
-  add_library(mipgrad_${name} STATIC ${ARGN})
-  add_library(mipgrad::${name} ALIAS mipgrad_${name})
-  set_target_properties(mipgrad_${name} PROPERTIES EXPORT_NAME ${name})
-  target_compile_features(mipgrad_${name} PUBLIC cxx_std_20)
-  if(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/include)
-    target_include_directories(mipgrad_${name} PUBLIC
-      $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  endif()
-  mipgrad_set_flags(mipgrad_${name})
-endfunction()
-
 # Adds .cpp files whose stages run on both devices: nvcc compiles them where there is one.
 function(mipgrad_portable_sources target)
   target_sources(${target} PRIVATE ${ARGN})

@@ -1,6 +1,7 @@
 // Mipmap pyramids. Every level is (batch, height, width, channels).
 #pragma once
 
+#include <mipgrad/levels.h>
 #include <mipgrad/math/options.h>
 #include <mipgrad/tensor.h>
 
@@ -8,28 +9,6 @@
 #include <vector>
 
 namespace mipgrad {
-
-/// A borrowed list of levels, finest first. It converts from one view, which is then the only
-/// level, or from a vector of them, and must not outlive what it was made from.
-class Levels {
- public:
-  Levels(const ConstView& only) : readable_(&only), size_(1) {}
-  Levels(const View& only) : writable_(&only), size_(1) {}
-  Levels(std::span<const ConstView> all) : readable_(all.data()), size_(all.size()) {}
-  Levels(std::span<const View> all) : writable_(all.data()), size_(all.size()) {}
-  Levels(const std::vector<ConstView>& all) : Levels(std::span(all)) {}
-  Levels(const std::vector<View>& all) : Levels(std::span(all)) {}
-
-  int size() const { return static_cast<int>(size_); }
-  ConstView operator[](int level) const {
-    return readable_ ? readable_[level] : ConstView(writable_[level]);
-  }
-
- private:
-  const ConstView* readable_ = nullptr;
-  const View* writable_ = nullptr;
-  std::size_t size_;
-};
 
 /// The shapes of a texture's levels, its own first. Each side is half the one before, rounded down
 /// and at least 1. `levels` = 0, or more than there can be, goes down to 1 × 1.

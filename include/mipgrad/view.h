@@ -11,33 +11,62 @@
 
 namespace mipgrad {
 
-enum class DType : std::uint8_t { float16, bfloat16, float32, float64, int64 };
+enum class DType : std::uint8_t { float16, bfloat16, float32, float64, int64, int32 };
 
 /// Whether a gradient replaces what its output holds or is added to it.
 enum class Write : std::uint8_t { overwrite, accumulate };
 
-constexpr std::size_t size_of(DType dtype) {
-  return dtype == DType::float32 ? 4 : dtype == DType::float64 || dtype == DType::int64 ? 8 : 2;
+/// What each DType is. Everything that asks about a type asks this table.
+struct DTypeTraits {
+  const char* name;
+  std::size_t size;
+  bool floating;
+};
+
+constexpr DTypeTraits traits_of(DType dtype) {
+  switch (dtype) {
+    case DType::float16:
+      return {"float16", 2, true};
+    case DType::bfloat16:
+      return {"bfloat16", 2, true};
+    case DType::float32:
+      return {"float32", 4, true};
+    case DType::float64:
+      return {"float64", 8, true};
+    case DType::int64:
+      return {"int64", 8, false};
+    case DType::int32:
+      return {"int32", 4, false};
+  }
+  return {"an unknown type", 1, false};
 }
+
+constexpr const char* name_of(DType dtype) { return traits_of(dtype).name; }
+constexpr std::size_t size_of(DType dtype) { return traits_of(dtype).size; }
+constexpr bool is_floating(DType dtype) { return traits_of(dtype).floating; }
 
 /// The type that coordinates and sums have when values are stored as `dtype`.
 constexpr DType arithmetic_dtype(DType dtype) {
   return dtype == DType::float64 ? DType::float64 : DType::float32;
 }
 
-const char* name_of(DType dtype);
-
 template <class T>
 constexpr DType dtype_of() {
   using U = std::remove_const_t<T>;
-  if constexpr (std::is_same_v<U, Half>) return DType::float16;
-  if constexpr (std::is_same_v<U, BFloat16>) return DType::bfloat16;
-  if constexpr (std::is_same_v<U, float>) return DType::float32;
-  if constexpr (std::is_same_v<U, double>) return DType::float64;
-  static_assert(std::is_same_v<U, Half> || std::is_same_v<U, BFloat16> ||
-                std::is_same_v<U, float> || std::is_same_v<U, double> ||
-                std::is_same_v<U, std::int64_t>);
-  return DType::int64;
+  if constexpr (std::is_same_v<U, Half>) {
+    return DType::float16;
+  } else if constexpr (std::is_same_v<U, BFloat16>) {
+    return DType::bfloat16;
+  } else if constexpr (std::is_same_v<U, float>) {
+    return DType::float32;
+  } else if constexpr (std::is_same_v<U, double>) {
+    return DType::float64;
+  } else if constexpr (std::is_same_v<U, std::int64_t>) {
+    return DType::int64;
+  } else {
+    static_assert(std::is_same_v<U, std::int32_t>, "no DType stands for this type");
+    return DType::int32;
+  }
 }
 
 inline constexpr int kMaxRank = 8;

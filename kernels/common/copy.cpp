@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <numeric>
 
 #include "common/dispatch.h"
-#include "runtime/cuda_device.h"
+#include "runtime/bytes.h"
 #include "runtime/for_each.h"
 
 namespace mipgrad::kernels {
@@ -62,8 +61,6 @@ struct CopyElement {
   }
 };
 
-constexpr std::int64_t kBytesPerTask = 1 << 20;
-
 }  // namespace
 
 void copy(const Context& context, const ConstView& source, const View& target, Write write) {
@@ -71,10 +68,7 @@ void copy(const Context& context, const ConstView& source, const View& target, W
   if (walk.is_one_run() && source.dtype == target.dtype && write == Write::overwrite) {
     if (source.data == target.data) return;
     const std::int64_t bytes = target.elements() * size_of(target.dtype);
-    if (context.is_cuda()) return cuda::copy_bytes(context, target.data, source.data, bytes);
-    return parallel_ranges(context, bytes, kBytesPerTask, [&](std::int64_t from, std::int64_t to) {
-      std::memcpy(target.as<char>() + from, source.as<char>() + from, to - from);
-    });
+    return copy_bytes(context, target.data, source.data, bytes);
   }
   with_storage_type(source.dtype, [&]<class From>(From) {
     with_storage_type(target.dtype, [&]<class To>(To) {
@@ -88,10 +82,7 @@ void clear(const Context& context, const View& target) {
   const Walk walk(target, target);
   if (walk.is_one_run()) {
     const std::int64_t bytes = target.elements() * size_of(target.dtype);
-    if (context.is_cuda()) return cuda::clear_bytes(context, target.data, bytes);
-    return parallel_ranges(context, bytes, kBytesPerTask, [&](std::int64_t from, std::int64_t to) {
-      std::memset(target.as<char>() + from, 0, to - from);
-    });
+    return clear_bytes(context, target.data, bytes);
   }
   with_storage_type(target.dtype, [&]<class To>(To) {
     for_each(context, target.elements(),

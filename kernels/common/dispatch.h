@@ -1,10 +1,21 @@
 // From run-time values to template arguments and devices.
 #pragma once
 
+#include <mipgrad/context.h>
 #include <mipgrad/math/options.h>
 #include <mipgrad/view.h>
 
+#include <string>
 #include <type_traits>
+
+/// Declares cpu::function and cuda::function, which take a context and these parameters.
+#define MIPGRAD_DECLARE_KERNEL(function, ...)         \
+  namespace mipgrad::cpu {                            \
+  void function(const Context& context, __VA_ARGS__); \
+  }                                                   \
+  namespace mipgrad::cuda {                           \
+  void function(const Context& context, __VA_ARGS__); \
+  }
 
 /// Calls cpu::function or cuda::function, which take the context and the other arguments.
 #if MIPGRAD_WITH_CUDA
@@ -23,7 +34,15 @@ void with_storage_type(DType dtype, Body&& body) {
   if (dtype == DType::float32) return body(float{});
   if (dtype == DType::float64) return body(double{});
   if (dtype == DType::float16) return body(Half{});
-  return body(BFloat16{});
+  if (dtype == DType::bfloat16) return body(BFloat16{});
+  throw InvalidArgument(std::string("expected a floating-point type, got ") + name_of(dtype));
+}
+
+/// Calls body(Real{}) for float32 or float64.
+template <class Body>
+void with_real_type(DType real, Body&& body) {
+  if (real == DType::float64) return body(double{});
+  return body(float{});
 }
 
 template <int Value>

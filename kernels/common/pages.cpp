@@ -50,10 +50,10 @@ std::vector<View> paged_views(void* memory, DType real, std::span<const View> le
   return views;
 }
 
-PagedSums::PagedSums(const Context& context, DType real, std::span<const View> targets)
+PagedSums::PagedSums(const Context& context, DType real, std::span<const View> targets, int copies)
     : targets_(targets),
-      memory_(context.allocate(paged_elements(targets) * size_of(real))),
-      whole_(memory_.get(), real, {paged_elements(targets)}),
+      memory_(context.allocate(copies * paged_elements(targets) * size_of(real))),
+      whole_(memory_.get(), real, {copies * paged_elements(targets)}),
       views_(paged_views(memory_.get(), real, targets)) {}
 
 void PagedSums::deliver(const Context& context, Write write) const {

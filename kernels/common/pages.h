@@ -73,10 +73,11 @@ class PagedTargets {
   std::int64_t starts_[kMaxLevels + 1] = {}, sizes_[kMaxLevels] = {};
 };
 
-/// Uninitialized sums of the arithmetic type, for targets of any type and strides.
+/// Uninitialized sums of the arithmetic type, for targets of any type and strides. Further copies
+/// follow the first.
 class PagedSums {
  public:
-  PagedSums(const Context& context, DType real, std::span<const View> targets);
+  PagedSums(const Context& context, DType real, std::span<const View> targets, int copies = 1);
 
   const View& whole() const { return whole_; }
   std::span<const View> views() const { return views_; }

@@ -1,8 +1,8 @@
 #include "arrays.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+
+#include "platform/pages.h"
 
 namespace mipgrad::python {
 namespace {
@@ -16,6 +16,7 @@ std::optional<DType> dtype_from(nb::dlpack::dtype dtype) {
   if (code == Code::Float && dtype.bits == 16) return DType::float16;
   if (code == Code::Bfloat && dtype.bits == 16) return DType::bfloat16;
   if (code == Code::Int && dtype.bits == 64) return DType::int64;
+  if (code == Code::Int && dtype.bits == 32) return DType::int32;
   return std::nullopt;
 }
 
@@ -81,11 +82,8 @@ int Call::index_of(std::string_view argument, std::string_view value,
 }
 
 View fresh(const Context& context, const View& output) {
-  constexpr std::uintptr_t kHugePage = 2 << 20;
-  const std::uintptr_t bytes = output.elements() * size_of(output.dtype);
-  if (!context.is_cuda() && bytes >= 2 * kHugePage) {
-    const std::uintptr_t skipped = -reinterpret_cast<std::uintptr_t>(output.data) % kHugePage;
-    madvise(output.as<char>() + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (!context.is_cuda()) {
+    platform::prefer_huge_pages(output.data, output.elements() * size_of(output.dtype));
   }
   return output;
 }

@@ -3,7 +3,7 @@ find_package(hwy REQUIRED)
 find_package(ZLIB REQUIRED)
 
 mipgrad_add_library(fit
-  cache.cpp checkpoint.cpp checkpoint_file.cpp consensus.cpp exchange.cpp fit_state.cpp machine.cpp
+  cache.cpp checkpoint.cpp checkpoint_file.cpp consensus.cpp exchange.cpp fit_state.cpp
   memory_plan.cpp optimizer.cpp outliers.cpp photo_fit.cpp photo_target.cpp pose_system.cpp
   prepare_atlas.cpp renderer.cpp schedule.cpp score.cpp scratch_file.cpp strips.cpp views.cpp)
 mipgrad_portable_sources(mipgrad_fit

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
-#include "device_array.h"
+#include "runtime/device_array.h"
 #include "scratch_file.h"
 
 namespace mipgrad::fit {

@@ -1,6 +1,6 @@
 #include "confidence.h"
 
-#include "atomics.h"
+#include "runtime/atomics.h"
 #include "runtime/for_each.h"
 
 namespace mipgrad::fit {

@@ -61,8 +61,8 @@ MemoryPlanner::MemoryPlanner(const Context& context, const scene::Mesh& mesh,
       options_(options),
       faces_(mesh.triangle_count()),
       unwraps_(options.unwrap || !mesh.has_uvs()) {
-  return_freed_memory();
-  host_ = host_memory();
+  platform::return_freed_memory();
+  host_ = platform::host_memory();
   if (context.is_cuda()) {
     gpu_budget_ = cuda::free_bytes(context) /
                   divide_up(options.team.ranks_on_machine, Context::cuda_device_count());
@@ -132,7 +132,8 @@ MemoryPlan MemoryPlanner::plan(int size, int pages) const {
   room.device = gpu ? (gpu_budget_ - on_device - kGpuSlack) / 16 * 15 : spare;
   room.host = gpu ? spare : 0;
   if (!options_.scratch.empty())
-    room.disk = std::llround(free_disk_space(options_.scratch) * kShareOfDisk / options_.team.size);
+    room.disk = std::llround(platform::free_disk_space(options_.scratch) * kShareOfDisk /
+                             options_.team.size);
   plan.for_lenses = room.take(lens_bytes_);
   return plan;
 }

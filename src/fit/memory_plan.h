@@ -4,7 +4,7 @@
 #include <mipgrad/fit/optimizer.h>
 
 #include "cache.h"
-#include "machine.h"
+#include "platform/machine.h"
 #include "strips.h"
 
 namespace mipgrad::fit {
@@ -30,7 +30,7 @@ class MemoryPlanner {
  private:
   const Context& context_;
   const FitOptions& options_;
-  HostMemory host_{};
+  platform::HostMemory host_{};
   std::int64_t gpu_budget_ = 0, faces_;
   bool unwraps_;
   std::int64_t patches_ = 0, lens_bytes_ = 0;

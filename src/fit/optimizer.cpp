@@ -101,7 +101,7 @@ Optimizer::Optimizer(const Context& context, scene::Mesh mesh, scene::Capture ca
                                  : prepare_atlas(context, mesh, capture, options);
   if (!exchange.is_alone())
     require_same(exchange, fingerprint_of(mesh) ^ atlas.size, "atlases: use one build on all");
-  return_freed_memory();
+  platform::return_freed_memory();
 
   state_ = std::make_unique<State>(context, std::move(mesh), std::move(capture), options, atlas,
                                    plan_pages(planner, atlas.size, atlas.pages));
@@ -109,7 +109,7 @@ Optimizer::Optimizer(const Context& context, scene::Mesh mesh, scene::Capture ca
   if (checkpoint) read_progress(*checkpoint, *state_);
   require_same(exchange, 2 * state_->schedule.steps_done + state_->schedule.half_done,
                "checkpoints");
-  return_freed_memory();
+  platform::return_freed_memory();
 }
 
 Optimizer::Optimizer(Optimizer&&) noexcept = default;

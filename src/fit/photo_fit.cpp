@@ -7,6 +7,8 @@
 #include <array>
 #include <glm/gtc/quaternion.hpp>
 
+#include "planes.h"
+
 namespace mipgrad::fit {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "collector.h"
+#include "planes.h"
 #include "runtime/large_vector.h"
 #include "runtime/parallel.h"
 

@@ -1,6 +1,6 @@
 #include "survey.h"
 
-#include "atomics.h"
+#include "runtime/atomics.h"
 #include "runtime/for_each.h"
 #include "visibility.h"
 

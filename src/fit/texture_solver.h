@@ -12,8 +12,8 @@
 #include <functional>
 #include <glm/glm.hpp>
 
-#include "device_array.h"
 #include "exchange.h"
+#include "runtime/device_array.h"
 
 namespace mipgrad::fit {
 

@@ -1,10 +1,11 @@
 #include "visibility.h"
 
+#include <hwy/targets.h>
+
 #include <cfloat>
 #include <climits>
 
-#include "atomics.h"
-#include "machine.h"
+#include "runtime/atomics.h"
 #include "runtime/for_each.h"
 
 namespace mipgrad::fit {
@@ -233,7 +234,7 @@ __attribute__((target("avx2"))) void run_with_avx2(const Stage stage, std::int64
 template <class Stage>
 void for_each_in_vectors(const Context& context, std::int64_t count, const Stage& stage) {
 #if defined(__x86_64__) && !defined(__CUDA_ARCH__)
-  if (!context.is_cuda() && has_avx2()) {
+  if (!context.is_cuda() && (hwy::SupportedTargets() & HWY_AVX2) != 0) {
     return parallel_ranges(context, count, 256, [&](std::int64_t begin, std::int64_t end) {
       run_with_avx2(stage, begin, end);
     });

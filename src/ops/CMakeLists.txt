@@ -1,5 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 mipgrad_add_library(core ${sources})
-target_link_libraries(mipgrad_core PUBLIC mipgrad::math PRIVATE mipgrad::kernels)
+mipgrad_public_headers(core *.h)
+target_link_libraries(mipgrad_core PUBLIC mipgrad::math PRIVATE mipgrad::kernels mipgrad::runtime)
 add_library(mipgrad::mipgrad ALIAS mipgrad_core)
 set_target_properties(mipgrad_core PROPERTIES EXPORT_NAME mipgrad OUTPUT_NAME mipgrad)

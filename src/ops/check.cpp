@@ -33,7 +33,7 @@ void Check::well_formed(std::string_view argument, const ConstView& view) const 
 
 void Check::input(std::string_view argument, const ConstView& view) const {
   well_formed(argument, view);
-  if (view.dtype == DType::int64) fail(argument, "a floating-point type", name_of(view.dtype));
+  if (!is_floating(view.dtype)) fail(argument, "a floating-point type", name_of(view.dtype));
 }
 
 void Check::input(std::string_view argument, const ConstView& view, const Shape& shape) const {

@@ -2,8 +2,6 @@
 
 #include <mipgrad/math/cube.h>
 
-#include <algorithm>
-
 #include "staging.h"
 
 namespace mipgrad::ops {
@@ -71,17 +69,6 @@ class StagedCall {
   std::vector<StagedInput> inputs_;
 };
 
-/// Each CPU task sums into levels of its own. More of them are worth clearing and adding up only
-/// while that costs less than the samples do. The thread count has no say, so results repeat.
-int count_copies(const Context& context, std::int64_t output_elements, std::int64_t sum_elements) {
-  constexpr std::int64_t kMostCopies = 16, kMostElements = 64 << 20, kSampleCost = 16;
-  constexpr std::int64_t kLeastPerTask = 1024;
-  if (context.is_cuda() || sum_elements == 0) return 1;
-  const std::int64_t affordable = std::min(kSampleCost * output_elements, kMostElements);
-  const std::int64_t copies = std::min(affordable / sum_elements, output_elements / kLeastPerTask);
-  return static_cast<int>(std::clamp<std::int64_t>(copies, 1, kMostCopies));
-}
-
 void run_backward(const Context& context, const kernels::GeneralJob& job,
                   kernels::GeneralGradientJob wanted, std::span<const View> sums) {
   std::vector<View> slices;
@@ -92,46 +79,6 @@ void run_backward(const Context& context, const kernels::GeneralJob& job,
   } else {
     kernels::sample_derivative(context, job, nullptr, &wanted);
   }
-}
-
-void backward_through_copies(const Context& context, const kernels::GeneralJob& job,
-                             kernels::GeneralGradientJob wanted, const SampleGradients& gradients) {
-  const ConstView finest = job.levels[0];
-  for (const View& level : gradients.levels) wanted.copy_stride += level.elements();
-  wanted.copies = count_copies(context, job.images * job.samples_per_image * finest.shape[3],
-                               wanted.copy_stride);
-  const Tensor sums(context, finest.dtype, {wanted.copies, wanted.copy_stride});
-  clear(context, sums);
-  std::vector<View> level_sums;
-  std::int64_t offset = 0;
-  for (const View& level : gradients.levels) {
-    level_sums.emplace_back(sums.view().sliced(1, offset, 0).data, finest.dtype, level.shape);
-    offset += level.elements();
-  }
-  run_backward(context, job, wanted, level_sums);
-  for (int i = 1; i < wanted.copies; ++i) {
-    copy(context, sums.view().sliced(0, i, 1), sums.view().sliced(0, 0, 1), Write::accumulate);
-  }
-  for (std::size_t i = 0; i < level_sums.size(); ++i) {
-    copy(context, level_sums[i], gradients.levels[i], gradients.write);
-  }
-}
-
-void backward_exactly(const Context& context, const kernels::GeneralJob& job,
-                      const kernels::GeneralGradientJob& wanted, const SampleGradients& gradients) {
-  // A derivative's weights have no bound, so this counts the times that a sample can hit one texel:
-  // four quarters, their taps, sixteen texels, and three for one past a cube's corner.
-  const double hits =
-      job.order == 0 ? kernels::kMostWeight : 4.0 * job.options.max_anisotropy * 16 * 3;
-  kernels::sum_exactly(context,
-                       {gradients.levels, gradients.write, job.levels[0].dtype,
-                        hits * static_cast<double>(job.samples_per_image)},
-                       [&](std::span<const View> stand_ins, const kernels::ExactSums& sums) {
-                         kernels::GeneralGradientJob pass = wanted;
-                         pass.exact = sums;
-                         if (sums.pass == kernels::SumPass::survey) pass.coordinates = {};
-                         run_backward(context, job, pass, stand_ins);
-                       });
 }
 
 }  // namespace
@@ -156,13 +103,25 @@ void GeneralSampling::backward(const Context& context, const ConstView& grad_out
   const StagedOutput lod_bias(context, gradients.lod_bias, real, 1, gradients.write);
 
   const kernels::GeneralJob job = staged.job();
-  kernels::GeneralGradientJob wanted{
-      staged.dense(grad_output), {{uv.data(), jacobian.data(), lod_bias.data()}}, {}, 1, 0};
-  if (context.is_cuda() && context.deterministic() && !gradients.levels.empty()) {
-    backward_exactly(context, job, wanted, gradients);
-  } else {
-    backward_through_copies(context, job, wanted, gradients);
-  }
+  const void* const incoming = staged.dense(grad_output);
+  // A derivative's weights have no bound, so this counts the times that a sample can hit one texel:
+  // four quarters, their taps, sixteen texels, and three for one past a cube's corner.
+  const double hits =
+      job.order == 0 ? kernels::kMostWeight : 4.0 * job.options.max_anisotropy * 16 * 3;
+  constexpr std::int64_t kWorkPerOutput = 16;
+  kernels::scatter_add(context,
+                       {.targets = gradients.levels,
+                        .write = gradients.write,
+                        .real = real,
+                        .headroom = hits * static_cast<double>(job.samples_per_image),
+                        .dense = true,
+                        .work = kWorkPerOutput * grad_output.elements()},
+                       [&](std::span<const View> sums, const kernels::Adder& adder) {
+                         kernels::GeneralGradientJob wanted{incoming, {}, {}, adder};
+                         if (!adder.is_survey())
+                           wanted.coordinates = {{uv.data(), jacobian.data(), lod_bias.data()}};
+                         run_backward(context, job, wanted, sums);
+                       });
   for (const StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "check.h"
-#include "common/general_sample.h"
+#include "general_sample/general_sample.h"
 
 namespace mipgrad::ops {
 

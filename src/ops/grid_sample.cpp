@@ -2,6 +2,8 @@
 
 #include "common/copy.h"
 #include "common/dispatch.h"
+#include "grid_sample/grid_sample.h"
+#include "scatter_add/scatter_add.h"
 #include "volumes.h"
 
 namespace mipgrad {
@@ -67,42 +69,28 @@ kernels::GridSampling sampling(const ops::Check& check, const Context& context,
   return job;
 }
 
-/// Runs `job` with float32 sums in place of a 16-bit gradient, and rounds them once at the end.
-void backward_through_sums(const Context& context, kernels::GridSamplingBackward job,
-                           const View& gradient, Write write) {
-  const bool channels_last = kernels::has_channels_last(gradient);
-  const std::shared_ptr<void> memory = context.allocate(gradient.elements() * sizeof(float));
-  const View sums =
-      kernels::dense_volume(memory.get(), DType::float32, gradient.shape, channels_last);
-  kernels::clear(context, sums);
-  job.grad_input = sums;
-  MIPGRAD_ON_DEVICE(grid_sample_backward, context, job);
-  if ((channels_last ? gradient.permuted({0, 2, 3, 4, 1}) : gradient).is_contiguous()) {
-    MIPGRAD_ON_DEVICE(round_sums, context, sums.as<float>(), gradient, write);
-  } else {
-    kernels::copy(context, sums, gradient, write);
-  }
-}
-
-/// Runs `job` in both passes of exact sums, which lie in memory as the gradient does.
-void backward_exactly(const Context& context, const kernels::GridSamplingBackward& job,
-                      const View& gradient, Write write) {
+/// Runs `job` with sums that lie in memory as the input's gradient does.
+void backward_into(const Context& context, const kernels::GridSamplingBackward& job,
+                   const View& gradient, Write write) {
   const bool channels_last = kernels::has_channels_last(gradient);
   const View stored = channels_last ? gradient.permuted({0, 2, 3, 4, 1}) : gradient;
-  const DType real = arithmetic_dtype(gradient.dtype);
   const kernels::Voxel points = kernels::size_of_volume(job.grid);
-  const double headroom = kernels::kMostWeight * points.z * points.y * points.x;
   const bool by_quads = stored.shape[-1] % 4 == 0 ||
                         (stored.shape[-1] == 3 && channels_last && stored.shape[-2] % 4 == 0);
-  kernels::sum_exactly(context, {{&stored, 1}, write, real, headroom, by_quads},
-                       [&](std::span<const View> stand_ins, const kernels::ExactSums& sums) {
-                         kernels::GridSamplingBackward pass = job;
-                         pass.grad_input = kernels::dense_volume(stand_ins[0].data, real,
-                                                                 gradient.shape, channels_last);
-                         pass.exact = sums;
-                         if (sums.pass == kernels::SumPass::survey) pass.grad_grid.reset();
-                         MIPGRAD_ON_DEVICE(grid_sample_backward, context, pass);
-                       });
+  kernels::scatter_add(
+      context,
+      {.targets = {&stored, 1},
+       .write = write,
+       .real = arithmetic_dtype(gradient.dtype),
+       .headroom = kernels::kMostWeight * points.z * points.y * points.x,
+       .by_quads = by_quads},
+      [&](std::span<const View> sums, const kernels::Adder& adder) {
+        kernels::GridSamplingBackward pass = job;
+        pass.grad_input = channels_last ? sums[0].permuted({0, 4, 1, 2, 3}) : sums[0];
+        pass.exact = adder.exact;
+        if (adder.is_survey()) pass.grad_grid.reset();
+        MIPGRAD_ON_DEVICE(grid_sample_backward, context, pass);
+      });
 }
 
 }  // namespace
@@ -169,16 +157,9 @@ void grid_sample_backward(const Context& context, const ConstView& input, const 
   }
   if (gradients.input) {
     const View gradient = ops::as_volume(*gradients.input, input.rank() - 2);
-    if (context.is_cuda() && context.deterministic()) {
-      return backward_exactly(context, job, gradient, gradients.write);
-    }
-    if (gradient.dtype != arithmetic) {
-      return backward_through_sums(context, job, gradient, gradients.write);
-    }
-    start_from_zero(gradient);
-    job.grad_input = gradient;
+    return backward_into(context, job, gradient, gradients.write);
   }
-  if (job.grad_input || job.grad_grid) MIPGRAD_ON_DEVICE(grid_sample_backward, context, job);
+  if (job.grad_grid) MIPGRAD_ON_DEVICE(grid_sample_backward, context, job);
 }
 
 }  // namespace mipgrad

@@ -1,6 +1,7 @@
 #include <mipgrad/pool.h>
 
 #include "common/dispatch.h"
+#include "max_pool/max_pool.h"
 #include "volumes.h"
 
 namespace mipgrad {

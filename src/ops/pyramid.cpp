@@ -1,4 +1,4 @@
-#include "common/pyramid.h"
+#include "pyramid/pyramid.h"
 
 #include <mipgrad/math/reduction.h>
 #include <mipgrad/pyramid.h>

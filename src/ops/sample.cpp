@@ -1,14 +1,13 @@
-#include "common/sample.h"
+#include "sample/sample.h"
 
 #include <mipgrad/derivatives.h>
 #include <mipgrad/math/cube.h>
 #include <mipgrad/sample.h>
 
 #include "check.h"
-#include "common/copy.h"
 #include "common/dispatch.h"
-#include "common/pages.h"
 #include "general_sampling.h"
+#include "scatter_add/scatter_add.h"
 #include "staging.h"
 
 namespace mipgrad {
@@ -183,27 +182,18 @@ void sample_derivative_backward(const Context& context, Levels levels, const Sam
   const ops::StagedOutput uv(context, gradients.uv, real, 2, gradients.write);
   const ops::StagedOutput jacobian(context, gradients.jacobian, real, 4, gradients.write);
   const ops::StagedOutput lod_bias(context, gradients.lod_bias, real, 1, gradients.write);
-  const auto run = [&](std::span<const View> sums, const kernels::ExactSums& exact) {
-    const kernels::SampleGradientJob gradient_job{incoming.data(), sums, uv.data(), jacobian.data(),
-                                                  lod_bias.data(), exact};
-    MIPGRAD_ON_DEVICE(sample_backward, context, staged.job, gradient_job);
-  };
-  if (context.is_cuda() && context.deterministic() && !gradients.levels.empty()) {
-    const double headroom =
-        kernels::kMostWeight * static_cast<double>(staged.job.samples_per_image());
-    const bool by_quads = staged.job.channels > 4 && staged.job.channels % 4 == 0;
-    kernels::sum_exactly(context, {gradients.levels, gradients.write, real, headroom, by_quads},
-                         run);
-  } else if (std::ranges::any_of(gradients.levels,
-                                 [&](const View& v) { return v.dtype != real; })) {
-    const kernels::PagedSums sums(context, real, gradients.levels);
-    kernels::clear(context, sums.whole());
-    run(sums.views(), {});
-    sums.deliver(context, gradients.write);
-  } else {
-    if (gradients.write == Write::overwrite) kernels::clear_all(context, gradients.levels);
-    run(gradients.levels, {});
-  }
+  kernels::scatter_add(
+      context,
+      {.targets = gradients.levels,
+       .write = gradients.write,
+       .real = real,
+       .headroom = kernels::kMostWeight * static_cast<double>(staged.job.samples_per_image()),
+       .by_quads = staged.job.channels > 4 && staged.job.channels % 4 == 0},
+      [&](std::span<const View> sums, const kernels::Adder& adder) {
+        const kernels::SampleGradientJob gradient_job{
+            incoming.data(), sums, uv.data(), jacobian.data(), lod_bias.data(), adder.exact};
+        MIPGRAD_ON_DEVICE(sample_backward, context, staged.job, gradient_job);
+      });
   for (const ops::StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
 }
 

@@ -5,11 +5,6 @@
 
 namespace mipgrad {
 
-const char* name_of(DType dtype) {
-  constexpr const char* kNames[] = {"float16", "bfloat16", "float32", "float64", "int64"};
-  return kNames[static_cast<int>(dtype)];
-}
-
 Tensor::Tensor(const Context& context, DType dtype, const Shape& shape) {
   ops::Check("Tensor").well_formed("shape", ConstView(this, dtype, shape, shape));
   memory_ = context.allocate(shape.elements() * size_of(dtype));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "check.h"
-#include "common/operators.h"
+#include "resample/resample.h"
 
 namespace mipgrad::ops {
 

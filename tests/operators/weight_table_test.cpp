@@ -1,6 +1,6 @@
 // Kernels size their shared memory and unrolled loops by these bounds, so they are checked where
 // there is no GPU too.
-#include "common/weight_table.h"
+#include "resample/weight_table.h"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,115 @@
+// What the stages of general_sample.h share.
+#pragma once
+
+#include <mipgrad/math/cube_lookup.h>
+
+#include "common/dispatch.h"
+#include "general_sample/general_sample.h"
+#include "runtime/for_each.h"
+
+namespace mipgrad::kernels {
+
+/// A sample's point, Jacobian and bias stand in one list of at most this many numbers.
+inline constexpr int kMaxCoordinates = 10;
+
+/// Where sample i keeps coordinate k of that list, or null.
+template <class Real, class Void>
+MIPGRAD_INLINE Real* coordinate(const CoordinateArrays<Void>& arrays, int dimensions,
+                                std::int64_t i, int k) {
+  const int array = k < dimensions ? 0 : k < 3 * dimensions ? 1 : 2;
+  auto* data = static_cast<Real*>(arrays.data[array]);
+  if (data == nullptr || k > 3 * dimensions) return nullptr;
+  if (array == 2) return data + i;
+  return data + (array == 0 ? i * dimensions + k : (2 * i - 1) * dimensions + k);
+}
+
+template <class Real>
+MIPGRAD_INLINE Real read_coordinate(const CoordinateArrays<const void>& arrays, int dimensions,
+                                    std::int64_t i, int k) {
+  const Real* place = coordinate<const Real>(arrays, dimensions, i, k);
+  return place ? *place : Real(0);
+}
+
+template <class Number>
+MIPGRAD_INLINE math::CubeLookup<Number> cube_lookup_from(const Number (&p)[kMaxCoordinates]) {
+  return {{p[0], p[1], p[2]}, {p[3], p[4], p[5]}, {p[6], p[7], p[8]}, p[9]};
+}
+
+/// The texels, and the output's gradient with the sums that it is scattered to.
+template <class Real>
+struct Texels {
+  math::PyramidView<const Real> values;
+  math::PyramidView<Real> sums;
+  const Real* grad_output = nullptr;
+  Adder adder;
+  bool has_sums = false;
+  int slices;
+  std::int64_t samples_per_image, channels;
+
+  Texels(const GeneralJob& job, const GeneralGradientJob* gradients)
+      : values(math::pyramid_view<const Real>(job.levels)),
+        sums(),
+        slices(job.slices),
+        samples_per_image(job.samples_per_image),
+        channels(job.levels[0].shape[3]) {
+    if (gradients == nullptr) return;
+    grad_output = static_cast<const Real*>(gradients->grad_output);
+    adder = gradients->adder;
+    has_sums = !gradients->levels.empty();
+    if (has_sums) sums = math::pyramid_view<Real>(gradients->levels);
+  }
+
+  MIPGRAD_INLINE std::int64_t first_slice(std::int64_t i) const {
+    return i / samples_per_image * slices;
+  }
+
+  /// A texel's dot product with the gradient of sample i.
+  MIPGRAD_INLINE Real dot(std::int64_t i, int level, std::int64_t slice, int column,
+                          int row) const {
+    const Real* texel = values.levels[level].at(slice).texel(column, row);
+    const std::int64_t stride = values.levels[level].channel_stride;
+    Real sum = 0;
+    for (std::int64_t c = 0; c < channels; ++c) {
+      sum += grad_output[i * channels + c] * texel[c * stride];
+    }
+    return sum;
+  }
+
+  MIPGRAD_INLINE void scatter(std::int64_t i, std::int64_t copy, int level, std::int64_t slice,
+                              int column, int row, Real weight) const {
+    Real* texel = sums.levels[level].at(slice).texel(column, row);
+    for (std::int64_t c = 0; c < channels; ++c) {
+      adder.add(copy, texel + c, weight, grad_output[i * channels + c]);
+    }
+  }
+};
+
+template <class Body>
+struct SampleRun {
+  Body body;
+  std::int64_t samples, length;
+
+  MIPGRAD_INLINE void operator()(std::int64_t run) const {
+#ifdef __CUDA_ARCH__
+    body(run, 0);
+#else
+    const std::int64_t end = math::min(samples, (run + 1) * length);
+    for (std::int64_t i = run * length; i < end; ++i) body(i, run);
+#endif
+  }
+};
+
+/// Calls body(sample, copy), where `copy` is the set of sums that the sample may add to.
+template <class Body>
+void for_each_sample(const Context& context, const GeneralJob& job,
+                     const GeneralGradientJob* gradients, const Body& body) {
+  constexpr std::int64_t kSamplesPerTask = 256;
+  const std::int64_t samples = job.images * job.samples_per_image;
+  const bool scatters = gradients != nullptr && !gradients->levels.empty();
+  const std::int64_t length = context.is_cuda() ? 1
+                              : scatters        ? divide_up(samples, gradients->adder.copies)
+                                                : kSamplesPerTask;
+  for_each(context, divide_up(samples, length), SampleRun<Body>{body, samples, length}, 1);
+}
+
+}  // namespace mipgrad::kernels

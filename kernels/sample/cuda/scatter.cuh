@@ -1,0 +1,234 @@
+// The sampler's backward: texel gradients that go straight to global memory. What counts there is
+// the number of requests to L2, and lanes of one instruction share a request for each cache line.
+#pragma once
+
+#include "sample/cuda/tile.cuh"
+
+namespace mipgrad::cuda {
+
+/// A thread's share of one sample: up to four channels, from `channel` on.
+template <class V>
+struct Share {
+  int image, channel, count;
+  typename V::Group gradient = {};
+
+  __device__ __forceinline__ Share(const typename V::T* grad_output, const ThreadPlace<V>& place,
+                                   int first)
+      : image(place.image), channel(first), count(place.channels - first) {
+    if (!place.active || (!V::kOneRound && count <= 0)) return;
+    const auto* source = grad_output + place.sample * place.channels + channel;
+    if constexpr (V::kLayout == Layout::any) {
+      gradient = V::load(source, count, 1);
+    } else {
+      gradient = load_once<V::kGroupSize>(source);
+    }
+  }
+
+  __device__ __forceinline__ bool is_zero() const {
+    bool zero = true;
+#pragma unroll
+    for (int c = 0; c < V::kGroupSize; ++c) zero &= gradient[c] == 0;
+    return zero;
+  }
+};
+
+/// Where the levels' gradient goes.
+template <class Real>
+struct LevelSums {
+  math::PyramidView<Real> pyramid;
+  ExactSums exact;
+};
+
+/// Adds weight × `values` to one texel, outside the survey.
+template <bool kExact, class V, class Real>
+__device__ __forceinline__ void add_to_texel(const GroupLevel<V, Real>& level,
+                                             const ExactSums& exact, Real* texel, Real weight,
+                                             typename V::Group values, int count) {
+  values = times(weight, values);
+  if constexpr (V::kLayout != Layout::any && !kExact) {
+    add_atomically(texel, values);
+  } else if constexpr (V::kLayout != Layout::any && V::kGroupSize == 4) {
+    exact.add(texel, values, exact.scale(texel));
+  } else if constexpr (kExact) {
+#pragma unroll 1
+    for (int c = 0; c < math::min(count, V::kGroupSize); ++c) {
+      exact.add(texel + c, math::Values<Real, 1>{{values[0]}}, exact.scale(texel + c));
+      values = {{values[1], values[2], values[V::kGroupSize - 1]}};
+    }
+  } else {
+#pragma unroll
+    for (int c = 0; c < V::kGroupSize; ++c) {
+      if (c < count) atomicAdd(texel + c * level.channel_stride, values[c]);
+    }
+  }
+}
+
+/// Calls visit(level, probe) on the sides whose bits are set.
+template <class V, class Real, class Visit>
+__device__ __forceinline__ void walk_sides(const LevelSums<Real>& sums,
+                                           const math::Plan<Real>& plan, int sides,
+                                           const Share<V>& share, const Visit& visit) {
+#pragma unroll 1
+  for (int side = ~sides & 1; sides >> side != 0; ++side) {
+    const GroupLevel<V, Real> level(sums.pyramid.levels[plan.fine_level + side], share.image,
+                                    share.channel);
+    math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) { visit(level, probe); });
+  }
+}
+
+/// A thread's own share, in the given pass.
+template <SumPass kPass, bool kInterior, class V, class Real>
+__device__ __forceinline__ void scatter_alone(const LevelSums<Real>& sums,
+                                              const math::Plan<Real>& plan, Wrap wrap, int sides,
+                                              const Share<V>& share) {
+  walk_sides(sums, plan, sides, share,
+             [&](const GroupLevel<V, Real>& level, const math::Probe<Real>& probe) {
+               level.template walk<kInterior>(
+                   probe, wrap, [&](Real* texel, math::TexelWeight<Real> weight) {
+                     if constexpr (kPass == SumPass::survey) {
+                       sums.exact.note(texel, largest_finite(share.gradient));
+                       if (V::kLayout == Layout::rgb ||
+                           V::kLayout == Layout::any) {  // It may straddle two runs.
+                         sums.exact.note(texel + math::min(share.count, V::kGroupSize) - 1,
+                                         largest_finite(share.gradient));
+                       }
+                     } else {
+                       add_to_texel<kPass == SumPass::exact>(level, sums.exact, texel,
+                                                             probe.weight * weight.value,
+                                                             share.gradient, share.count);
+                     }
+                   });
+             });
+}
+
+/// Teams of adjacent lanes take each member's share in turn, and call body(plan, sides, share).
+template <int kTeam, class V, class Real, class Body>
+__device__ __forceinline__ void in_teams(const math::Plan<Real>& plan, int sides,
+                                         const Share<V>& share, const Body& body) {
+  constexpr unsigned kFirstMembers = kFullWarp / ((1 << kTeam) - 1);
+  const unsigned waiting = __ballot_sync(kFullWarp, sides != 0);
+#pragma unroll 1
+  for (int member = 0; member < kTeam; ++member) {
+    if ((waiting & kFirstMembers << member) == 0) continue;
+    const auto theirs = [&](auto value) { return __shfl_sync(kFullWarp, value, member, kTeam); };
+    math::Plan<Real> taken = plan;
+    taken.u = theirs(plan.u), taken.v = theirs(plan.v);
+    taken.fine_level = theirs(plan.fine_level), taken.coarse_share = theirs(plan.coarse_share);
+    taken.parts = 1;
+    if constexpr (V::kTaps != Taps::one) {
+      taken.line = {theirs(plan.line.step_u), theirs(plan.line.step_v), theirs(plan.line.span), 0};
+      taken.taps = theirs(plan.taps);
+    }
+    if constexpr (V::kTaps == Taps::any) {
+      const math::Jacobian<Real>& q = plan.quarter;
+      taken.quarter = {theirs(q.du_dx), theirs(q.dv_dx), theirs(q.du_dy), theirs(q.dv_dy)};
+      taken.parts = theirs(plan.parts);
+    }
+    Share<V> their_share = share;
+#pragma unroll
+    for (int c = 0; c < V::kGroupSize; ++c) their_share.gradient[c] = theirs(share.gradient[c]);
+    body(taken, theirs(sides), their_share);
+  }
+}
+
+/// Two lanes take alternate columns, so that a row of a probe is one request.
+template <class V>
+__device__ __forceinline__ void scatter_in_pairs(const LevelSums<float>& sums,
+                                                 const math::Plan<float>& own_plan, int own_sides,
+                                                 const Share<V>& own_share) {
+  const bool odd = threadIdx.x % 2 != 0;
+  in_teams<2>(own_plan, own_sides, own_share,
+              [&](const math::Plan<float>& plan, int sides, const Share<V>& share) {
+                walk_sides(sums, plan, sides, share,
+                           [&](const GroupLevel<V, float>& level, const math::Probe<float>& probe) {
+                             const auto [across, down] = level.weights(probe);
+                             float* line = level.texel(static_cast<int>(across.first) + odd,
+                                                       static_cast<int>(down.first));
+#pragma unroll
+                             for (int j = 0; j < V::kWidth; ++j, line = level.below(line)) {
+#pragma unroll
+                               for (int i = 0; i < V::kWidth; i += 2) {
+                                 const float weight =
+                                     probe.weight * down.weight[j] *
+                                     (odd ? across.weight[i + 1] : across.weight[i]);
+                                 add_to_texel<false>(level, sums.exact, line + i * V::kGroupSize,
+                                                     weight, share.gradient, share.count);
+                               }
+                             }
+                           });
+              });
+}
+
+/// Integers have no vector atomics, so four lanes take a channel each.
+template <class V>
+__device__ __forceinline__ void scatter_exactly_in_fours(const LevelSums<float>& sums,
+                                                         const math::Plan<float>& own_plan,
+                                                         int own_sides, const Share<V>& own_share) {
+  const int channel = threadIdx.x % 4;
+  in_teams<4>(
+      own_plan, own_sides, own_share,
+      [&](const math::Plan<float>& plan, int sides, const Share<V>& share) {
+        float gradient = 0;
+#pragma unroll
+        for (int c = 0; c < V::kGroupSize; ++c) {
+          if (c == channel) gradient = share.gradient[c];
+        }
+        if (gradient == 0) return;
+        walk_sides(
+            sums, plan, sides, share,
+            [&](const GroupLevel<V, float>& level, const math::Probe<float>& probe) {
+              // The scales first, so that their loads overlap.
+              float scales[V::kWidth * V::kWidth];
+              int next = 0;
+              level.template walk<true>(probe, {}, [&](float* texel, math::TexelWeight<float>) {
+                scales[next++] = sums.exact.scale(texel + channel);
+              });
+              next = 0;
+              level.template walk<true>(
+                  probe, {}, [&](float* texel, math::TexelWeight<float> weight) {
+                    sums.exact.add(texel + channel,
+                                   math::Values<float, 1>{{probe.weight * weight.value * gradient}},
+                                   scales[next++]);
+                  });
+            });
+      });
+}
+
+/// The sides of interior samples whose bits are set. The whole warp calls this.
+template <class V, class Real>
+__device__ __forceinline__ void scatter(const LevelSums<Real>& sums, const math::Plan<Real>& plan,
+                                        int sides, const Share<V>& share) {
+  constexpr int kFewestForPairs = 8;
+  const unsigned waiting = __ballot_sync(kFullWarp, sides != 0);
+  if (waiting == 0) return;
+  if (sums.exact.pass == SumPass::survey) {
+    scatter_alone<SumPass::survey, true>(sums, plan, {}, sides, share);
+  } else if (sums.exact.pass == SumPass::exact) {
+    if constexpr (V::kOneGroup) {
+      scatter_exactly_in_fours(sums, plan, sides, share);
+    } else {
+      scatter_alone<SumPass::exact, true>(sums, plan, {}, sides, share);
+    }
+  } else {
+    if constexpr (V::kOneGroup) {
+      if (__popc(waiting) >= kFewestForPairs) return scatter_in_pairs(sums, plan, sides, share);
+    }
+    scatter_alone<SumPass::floating, true>(sums, plan, {}, sides, share);
+  }
+}
+
+template <class V, class Real>
+__device__ __forceinline__ void scatter_at_edge(const LevelSums<Real>& sums,
+                                                const math::Plan<Real>& plan, Wrap wrap,
+                                                const Share<V>& share) {
+  const int sides = (1 << plan.levels()) - 1;
+  if (sums.exact.pass == SumPass::survey) {
+    scatter_alone<SumPass::survey, false>(sums, plan, wrap, sides, share);
+  } else if (sums.exact.pass == SumPass::exact) {
+    scatter_alone<SumPass::exact, false>(sums, plan, wrap, sides, share);
+  } else {
+    scatter_alone<SumPass::floating, false>(sums, plan, wrap, sides, share);
+  }
+}
+
+}  // namespace mipgrad::cuda

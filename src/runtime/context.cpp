@@ -1,0 +1,77 @@
+#include <mipgrad/context.h>
+#include <mipgrad/error.h>
+#include <tbb/info.h>
+#include <tbb/task_arena.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "platform/pages.h"
+#include "runtime/cuda_device.h"
+
+namespace mipgrad {
+
+Context Context::cpu(int threads) {
+  if (threads < 0) {
+    throw InvalidArgument("Context::cpu: threads: expected 0 or more, got " +
+                          std::to_string(threads));
+  }
+  Context context;
+  const int cores = tbb::info::default_concurrency();
+  context.threads_ = threads == 0 ? cores : std::min(threads, cores);
+  if (context.threads_ > 1 && context.threads_ < cores) {
+    context.resources_ = std::make_shared<tbb::task_arena>(context.threads_);
+  }
+  return context;
+}
+
+Context Context::cuda(int device_index, void* stream) {
+  Context context;
+  context.device_ = Device::cuda;
+  context.device_index_ = device_index;
+  context.threads_ = tbb::info::default_concurrency();
+  context.stream_ = stream;
+  context.resources_ = cuda::create_pool(device_index);
+  return context;
+}
+
+int Context::cuda_device_count() { return cuda::device_count(); }
+
+Context Context::on_stream(void* stream) const {
+  Context context = *this;
+  context.stream_ = stream;
+  return context;
+}
+
+Context Context::with_deterministic(bool deterministic) const {
+  Context context = *this;
+  context.deterministic_ = deterministic;
+  return context;
+}
+
+std::string Context::description() const {
+  if (is_cuda()) return cuda::device_name(device_index_);
+  return "CPU, " + std::to_string(threads_) + (threads_ == 1 ? " thread" : " threads");
+}
+
+std::shared_ptr<void> Context::allocate(std::size_t bytes) const {
+  if (bytes == 0) return nullptr;
+  return is_cuda() ? cuda::allocate(*this, bytes) : platform::allocate(bytes);
+}
+
+void Context::upload(void* device, const void* host, std::size_t bytes) const {
+  if (bytes == 0) return;
+  if (is_cuda()) return cuda::copy_async(*this, device, host, bytes);
+  std::memcpy(device, host, bytes);
+}
+
+void Context::download(void* host, const void* device, std::size_t bytes) const {
+  upload(host, device, bytes);  // The runtime infers the direction.
+  synchronize();
+}
+
+void Context::synchronize() const {
+  if (is_cuda()) cuda::synchronize(*this);
+}
+
+}  // namespace mipgrad
