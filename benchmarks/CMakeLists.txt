@@ -8,7 +8,7 @@ endif()
 if(MIPGRAD_BUILD_FIT)
   add_executable(mipgrad-bench-atlas atlas.cpp)
   mipgrad_set_flags(mipgrad-bench-atlas)
-  target_link_libraries(mipgrad-bench-atlas PRIVATE mipgrad::atlas)
+  target_link_libraries(mipgrad-bench-atlas PRIVATE mipgrad::atlas mipgrad::platform)
 endif()
 
 # A peer for compare.py.

@@ -2,26 +2,22 @@
 //
 // The time and the peak memory of each stage around the fit, on a rough torus. The checksums show
 // that the thread count changes no bit. The models are written to FOLDER.
-#include <fcntl.h>
-#include <malloc.h>
 #include <mipgrad/atlas/atlas.h>
 #include <mipgrad/atlas/unwrap.h>
 #include <mipgrad/scene/model.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
 #include <ctime>
 #include <numbers>
 
+#include "platform/machine.h"
+
 namespace {
 
 using namespace mipgrad;
 
-double megabytes(const char* field) {
-  const std::string status = scene::read_file("/proc/self/status");
-  return std::stod(status.substr(status.find(':', status.find(field)) + 1)) * 1024 / 1e6;
-}
+double megabytes(std::int64_t bytes) { return bytes / 1e6; }
 
 template <class Vector>
 std::size_t checksum(const Vector& values) {
@@ -32,20 +28,18 @@ std::size_t checksum(const Vector& values) {
 /// Memory is counted from what was resident before the stage.
 template <class Run, class Check>
 void measure(const char* stage, const Run& run, const Check& check) {
-  malloc_trim(0);
-  const int control = ::open("/proc/self/clear_refs", O_WRONLY);
-  const bool peak_is_reset = ::write(control, "5", 1) == 1;
-  ::close(control);
-  const double before = megabytes("VmRSS");
+  platform::return_freed_memory();
+  const bool peak_is_reset = platform::reset_peak_resident_memory();
+  const std::int64_t before = platform::host_memory().resident;
   const std::clock_t cpu_start = std::clock();
   const auto start = std::chrono::steady_clock::now();
   run();
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   const double cpu_time = 1.0 * (std::clock() - cpu_start) / CLOCKS_PER_SEC;
-  const double peak = peak_is_reset ? megabytes("VmHWM") - before : NAN;
-  malloc_trim(0);
+  const double peak = peak_is_reset ? megabytes(platform::peak_resident_memory() - before) : NAN;
+  platform::return_freed_memory();
   std::printf("%-9s %7.2f %7.2f %8.0f %8.0f  %016zx\n", stage, time.count(), cpu_time, peak,
-              megabytes("VmRSS") - before, check());
+              megabytes(platform::host_memory().resident - before), check());
   std::fflush(stdout);
 }
 

@@ -13,16 +13,21 @@ enum class Device : std::uint8_t { cpu, cuda };
 /// Copies are cheap and share that memory. Several threads may use one context at once.
 ///
 /// CPU operations return when they are done. CUDA operations only queue work on the stream: they
-/// never wait for it, and they can be captured in a CUDA graph.
+/// never wait for it, and they can be captured in a CUDA graph. Both need a GPU with memory pools,
+/// which some virtual GPUs lack.
 class Context {
  public:
-  /// `threads` = 0 uses every core, and so does any number above theirs.
+  /// `threads` = 0 uses every core, and so does any number above theirs. A container's CPU quota
+  /// counts as that many cores.
   static Context cpu(int threads = 0);
   /// `stream` is a cudaStream_t of that device, which must outlive all that is allocated through
-  /// this context. Throws Error if the device can't be used.
+  /// this context. Throws Error, with the words of why_not_cuda(), if the device can't be used.
   static Context cuda(int device_index = 0, void* stream = nullptr);
   /// 0 if there is no driver, or if mipgrad was built without CUDA.
   static int cuda_device_count();
+  /// Empty if that GPU can run this build's kernels, and otherwise one line that says why not.
+  /// It touches no other GPU.
+  static std::string why_not_cuda(int device_index = 0);
 
   /// The same device and scratch memory on another stream.
   Context on_stream(void* stream) const;

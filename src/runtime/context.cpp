@@ -1,11 +1,11 @@
 #include <mipgrad/context.h>
 #include <mipgrad/error.h>
-#include <tbb/info.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "cores.h"
 #include "platform/pages.h"
 #include "runtime/cuda_device.h"
 
@@ -17,7 +17,7 @@ Context Context::cpu(int threads) {
                           std::to_string(threads));
   }
   Context context;
-  const int cores = tbb::info::default_concurrency();
+  const int cores = usable_cores();
   context.threads_ = threads == 0 ? cores : std::min(threads, cores);
   if (context.threads_ > 1 && context.threads_ < cores) {
     context.resources_ = std::make_shared<tbb::task_arena>(context.threads_);
@@ -26,16 +26,21 @@ Context Context::cpu(int threads) {
 }
 
 Context Context::cuda(int device_index, void* stream) {
+  if (const std::string reason = why_not_cuda(device_index); !reason.empty()) {
+    throw Error("CUDA: " + reason);
+  }
   Context context;
   context.device_ = Device::cuda;
   context.device_index_ = device_index;
-  context.threads_ = tbb::info::default_concurrency();
+  context.threads_ = usable_cores();
   context.stream_ = stream;
   context.resources_ = cuda::create_pool(device_index);
   return context;
 }
 
 int Context::cuda_device_count() { return cuda::device_count(); }
+
+std::string Context::why_not_cuda(int device_index) { return cuda::why_unusable(device_index); }
 
 Context Context::on_stream(void* stream) const {
   Context context = *this;

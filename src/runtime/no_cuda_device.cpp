@@ -6,11 +6,12 @@
 namespace mipgrad::cuda {
 namespace {
 
-[[noreturn]] void refuse() { throw Error("CUDA: this mipgrad was built without the CUDA Toolkit"); }
+[[noreturn]] void refuse() { throw Error("CUDA: " + why_unusable(0)); }
 
 }  // namespace
 
 int device_count() { return 0; }
+std::string why_unusable(int) { return "this mipgrad was built without the CUDA Toolkit"; }
 std::shared_ptr<void> create_pool(int) { refuse(); }
 std::string device_name(int) { refuse(); }
 std::shared_ptr<void> allocate(const Context&, std::size_t) { refuse(); }

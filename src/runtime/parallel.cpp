@@ -6,6 +6,8 @@
 #include <future>
 #include <vector>
 
+#include "cores.h"
+
 namespace mipgrad {
 namespace {
 
@@ -46,8 +48,11 @@ void run_ranges(const Context& context, std::int64_t count, std::int64_t grain,
     tbb::parallel_for(Range(0, count, std::max<std::int64_t>(grain, 1)),
                       [&](const Range& range) { function(closure, range.begin(), range.end()); });
   };
-  if (context.is_cuda() || context.resources() == nullptr) return run();
-  static_cast<tbb::task_arena*>(context.resources())->execute(run);
+  auto* const own =
+      context.is_cuda() ? nullptr : static_cast<tbb::task_arena*>(context.resources());
+  tbb::task_arena* const arena = own != nullptr ? own : arena_within_quota();
+  if (arena == nullptr) return run();
+  arena->execute(run);
 }
 
 }  // namespace mipgrad

@@ -12,7 +12,13 @@ struct HostMemory {
   std::int64_t total;      ///< With swap, or the container's limit.
 };
 
-HostMemory host_memory();
+/// `root` is the folder that holds proc/ and sys/.
+HostMemory host_memory(const std::filesystem::path& root = "/");
+
+/// The most that this process has held at once.
+std::int64_t peak_resident_memory();
+/// Counts that from now on. False where the system doesn't allow it.
+bool reset_peak_resident_memory();
 
 /// Hands freed memory back to the system, where it would otherwise count as resident.
 void return_freed_memory();

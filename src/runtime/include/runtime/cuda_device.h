@@ -11,11 +11,13 @@ namespace mipgrad::cuda {
 
 int device_count();
 std::string device_name(int device_index);
+/// Empty if the device can run our kernels.
+std::string why_unusable(int device_index);
 
 /// Throws if `status`, a cudaError_t, is a failure.
 void check(int status, const char* action);
 
-/// Makes a context's device current, and puts the caller's back afterwards.
+/// Makes a device current, and afterwards leaves the thread as it was. No other device is touched.
 class DeviceGuard {
  public:
   explicit DeviceGuard(int device_index);
@@ -24,10 +26,10 @@ class DeviceGuard {
   ~DeviceGuard();
 
  private:
-  int previous_ = 0;
-  bool changed_ = false;
+  bool pushed_ = false;
 };
 
+/// Null for a device without memory pools.
 std::shared_ptr<void> create_pool(int device_index);
 std::shared_ptr<void> allocate(const Context& context, std::size_t bytes);
 /// What the context could still allocate.
