@@ -80,7 +80,7 @@ TEST_P(LargeFitTest, StripsAndPatchesOfAnySizeAddUpToThePhoto) {
   fit::Warp warp = given.warp;
   for (std::size_t i = 0; i < warp.values.size(); ++i) warp.values[i] = {std::sin(i), std::cos(i)};
   const fit::HostTarget decoded = fit::load_target(capture_.photos[0]);
-  const fit::DeviceArray<std::byte> pixels(context(), decoded.bytes);
+  const DeviceArray<std::byte> pixels(context(), decoded.bytes);
   std::mt19937 random(1);
   const Pyramid texture(
       context(), tensor(DType::float32, {1, 32, 32, 4}, random_values(random, 32 * 32 * 4, 0, 1)));
@@ -89,9 +89,9 @@ TEST_P(LargeFitTest, StripsAndPatchesOfAnySizeAddUpToThePhoto) {
     fit::Tracer tracer(context(), mesh_);
     fit::Collector collector(context());
     fit::Comparison comparison(context());
-    fit::DeviceArray<std::byte> block;
-    fit::DeviceArray<std::uint8_t> seen;
-    const fit::DeviceArray<float> table(context(), scene::srgb8_to_linear_table());
+    DeviceArray<std::byte> block;
+    DeviceArray<std::uint8_t> seen;
+    const DeviceArray<float> table(context(), scene::srgb8_to_linear_table());
     const fit::Target target{pixels.data(), false, table.data()};
     const fit::PatchGrid patches{given.grid, side};
     std::vector<glm::vec4> image(kSide * kSide);
