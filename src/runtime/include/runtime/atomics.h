@@ -21,6 +21,39 @@ MIPGRAD_INLINE int fetch_add(int* target, int amount) {
 #endif
 }
 
+/// Returns what was there, which it replaces only if that is `expected`.
+MIPGRAD_INLINE unsigned compare_exchange(unsigned* target, unsigned expected, unsigned value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(target, expected, value);
+#else
+  __atomic_compare_exchange_n(target, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return expected;
+#endif
+}
+
+MIPGRAD_INLINE void keep_least(unsigned* target, unsigned value) {
+#ifdef __CUDA_ARCH__
+  atomicMin(target, value);
+#else
+  unsigned held = __atomic_load_n(target, __ATOMIC_RELAXED);
+  while (value < held && !__atomic_compare_exchange_n(target, &held, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+/// Returns the bits that were set before.
+MIPGRAD_INLINE unsigned fetch_or(std::uint8_t* target, unsigned bits) {
+#ifdef __CUDA_ARCH__
+  const auto skipped = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(target) % 4);
+  return atomicOr(reinterpret_cast<unsigned*>(target - skipped), bits << 8 * skipped) >>
+             8 * skipped &
+         0xFF;
+#else
+  return __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
+#endif
+}
+
 /// Any number of threads may set the same flag.
 MIPGRAD_INLINE void set_flag(std::uint8_t* flag) {
 #ifdef __CUDA_ARCH__
