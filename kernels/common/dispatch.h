@@ -28,20 +28,40 @@
 
 namespace mipgrad {
 
+/// A build for the program alone needs no other type, and takes half the time without them.
+#ifdef MIPGRAD_FLOAT32_ONLY
+inline constexpr bool kFloat32Only = true;
+#else
+inline constexpr bool kFloat32Only = false;
+#endif
+
+inline void require_float32(DType dtype) {
+  if (dtype == DType::float32) return;
+  throw InvalidArgument(std::string("built with MIPGRAD_FLOAT32_ONLY, got ") + name_of(dtype));
+}
+
 /// Calls body(T{}) for the floating-point storage type T.
 template <class Body>
 void with_storage_type(DType dtype, Body&& body) {
   if (dtype == DType::float32) return body(float{});
-  if (dtype == DType::float64) return body(double{});
-  if (dtype == DType::float16) return body(Half{});
-  if (dtype == DType::bfloat16) return body(BFloat16{});
+  if constexpr (kFloat32Only) {
+    require_float32(dtype);
+  } else {
+    if (dtype == DType::float64) return body(double{});
+    if (dtype == DType::float16) return body(Half{});
+    if (dtype == DType::bfloat16) return body(BFloat16{});
+  }
   throw InvalidArgument(std::string("expected a floating-point type, got ") + name_of(dtype));
 }
 
-/// Calls body(Real{}) for float32 or float64.
+/// Calls body(Real{}) for the type that arithmetic on `dtype` has: float32 or float64.
 template <class Body>
-void with_real_type(DType real, Body&& body) {
-  if (real == DType::float64) return body(double{});
+void with_real_type(DType dtype, Body&& body) {
+  if constexpr (kFloat32Only) {
+    require_float32(dtype);
+  } else {
+    if (dtype == DType::float64) return body(double{});
+  }
   return body(float{});
 }
 

@@ -14,6 +14,7 @@
 #include <atomic>
 #include <memory>
 
+#include "common/dispatch.h"
 #include "common/volume.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -39,7 +40,9 @@ class Scratch {
 /// Calls body(T{}) for the storage type T, whose arithmetic type is Real.
 template <class Real, class Body>
 HWY_INLINE void with_storage_for(DType dtype, const Body& body) {
-  if constexpr (std::is_same_v<Real, float>) {
+  if constexpr (kFloat32Only) {
+    require_float32(dtype);
+  } else if constexpr (std::is_same_v<Real, float>) {
     if (dtype == DType::float16) return body(Half{});
     if (dtype == DType::bfloat16) return body(BFloat16{});
   }

@@ -365,13 +365,11 @@ void backward(const Context& context, const GridSamplingBackward& job) {
 }  // namespace
 
 void warp_forward(const Context& context, const GridSampling& job, const View& output) {
-  if (job.input.dtype == DType::float64) return forward<double>(context, job, output);
-  forward<float>(context, job, output);
+  with_real_type(job.input.dtype, [&]<class Real>(Real) { forward<Real>(context, job, output); });
 }
 
 void warp_backward(const Context& context, const GridSamplingBackward& job) {
-  if (job.input.dtype == DType::float64) return backward<double>(context, job);
-  backward<float>(context, job);
+  with_real_type(job.input.dtype, [&]<class Real>(Real) { backward<Real>(context, job); });
 }
 
 }  // namespace mipgrad::cpu::HWY_NAMESPACE

@@ -52,19 +52,24 @@ __global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dime
       });
 }
 
+template <class T>
+void grid_sample_as(const Context& context, const kernels::GridSampling& job, const View& output) {
+  with_grid_kernel<T>(
+      job, packs_channels(job.input),
+      [&]<int Dimensions, int Width, bool Packed>(Int<Dimensions>, Int<Width>,
+                                                  std::bool_constant<Packed>) {
+        const GridJob<T> work(job, output, Packed);
+        launch_walks(work.tiles.blocks(work.grid.size), false, [&](const VolumeWalk& blocks) {
+          launch(context, grid_sample_kernel<T, Dimensions, Width, Packed>, blocks.block_each(),
+                 work, output, blocks);
+        });
+      });
+}
+
 }  // namespace
 
 void grid_sample(const Context& context, const kernels::GridSampling& job, const View& output) {
-  with_grid_kernel(job, packs_channels(job.input),
-                   [&]<class T, int Dimensions, int Width, bool Packed>(
-                       T, Int<Dimensions>, Int<Width>, std::bool_constant<Packed>) {
-                     const GridJob<T> work(job, output, Packed);
-                     launch_walks(
-                         work.tiles.blocks(work.grid.size), false, [&](const VolumeWalk& blocks) {
-                           launch(context, grid_sample_kernel<T, Dimensions, Width, Packed>,
-                                  blocks.block_each(), work, output, blocks);
-                         });
-                   });
+  with_storage_type(job.input.dtype, [&]<class T>(T) { grid_sample_as<T>(context, job, output); });
 }
 
 }  // namespace mipgrad::cuda

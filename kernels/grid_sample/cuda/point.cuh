@@ -220,22 +220,20 @@ __device__ __forceinline__ void for_each_point(const GridJob<T>& job, const Voxe
   }
 }
 
-/// Calls body(T{}, Int<Dimensions>{}, Int<Width>{}, std::bool_constant<Packed>{}).
-template <class Body>
+/// Calls body(Int<Dimensions>{}, Int<Width>{}, std::bool_constant<Packed>{}).
+template <class T, class Body>
 void with_grid_kernel(const kernels::GridSampling& job, bool packed, const Body& body) {
-  with_storage_type(job.input.dtype, [&]<class T>(T type) {
-    with_filter_width(job.options.filter, [&]<int Width>(Int<Width> width) {
-      const auto with_packing = [&](auto dimensions) {
-        if constexpr (sizeof(T) < 8) {  // Doubles are wide enough alone.
-          if (packed) return body(type, dimensions, width, std::true_type{});
-        }
-        body(type, dimensions, width, std::false_type{});
-      };
-      if constexpr (Width < 4) {
-        if (job.grid.shape[kChannel] == 3) return with_packing(Int<3>{});
+  with_filter_width(job.options.filter, [&]<int Width>(Int<Width> width) {
+    const auto with_packing = [&](auto dimensions) {
+      if constexpr (sizeof(T) < 8) {  // Doubles are wide enough alone.
+        if (packed) return body(dimensions, width, std::true_type{});
       }
-      with_packing(Int<2>{});
-    });
+      body(dimensions, width, std::false_type{});
+    };
+    if constexpr (Width < 4) {
+      if (job.grid.shape[kChannel] == 3) return with_packing(Int<3>{});
+    }
+    with_packing(Int<2>{});
   });
 }
 

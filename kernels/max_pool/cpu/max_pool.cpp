@@ -280,14 +280,15 @@ void backward(const Context& context, const MaxPooling& pool, const ConstView& g
 
 void pool_forward(const Context& context, const MaxPooling& pool, const ConstView& input,
                   const View& output, const std::optional<View>& indices) {
-  const auto run = input.dtype == DType::float64 ? forward<double> : forward<float>;
-  run(context, pool, input, output, indices);
+  with_real_type(input.dtype,
+                 [&]<class Real>(Real) { forward<Real>(context, pool, input, output, indices); });
 }
 
 void pool_backward(const Context& context, const MaxPooling& pool, const ConstView& grad_output,
                    const ConstView& indices, const View& grad_input, Write write) {
-  const auto run = grad_input.dtype == DType::float64 ? backward<double> : backward<float>;
-  run(context, pool, grad_output, indices, grad_input, write);
+  with_real_type(grad_input.dtype, [&]<class Real>(Real) {
+    backward<Real>(context, pool, grad_output, indices, grad_input, write);
+  });
 }
 
 }  // namespace mipgrad::cpu::HWY_NAMESPACE

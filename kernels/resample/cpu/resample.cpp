@@ -289,8 +289,7 @@ void resample_as(const Context& context, const kernels::Resampling& job) {
 }  // namespace
 
 void resample_volume(const Context& context, const kernels::Resampling& job) {
-  if (job.source.dtype == DType::float64) return resample_as<double>(context, job);
-  resample_as<float>(context, job);
+  with_real_type(job.source.dtype, [&]<class Real>(Real) { resample_as<Real>(context, job); });
 }
 
 }  // namespace mipgrad::cpu::HWY_NAMESPACE

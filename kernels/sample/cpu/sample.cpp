@@ -276,9 +276,9 @@ void sample_gradients(const Context& context, const SampleJob& job,
                  });
   }
   if (!scatters) return;
-  if (wanted.levels[0].dtype == DType::float64)
-    return scatter_images<double>(context, job, wanted, bands.get());
-  scatter_images<float>(context, job, wanted, bands.get());
+  with_real_type(wanted.levels[0].dtype, [&]<class Real>(Real) {
+    scatter_images<Real>(context, job, wanted, bands.get());
+  });
 }
 
 }  // namespace mipgrad::cpu::HWY_NAMESPACE

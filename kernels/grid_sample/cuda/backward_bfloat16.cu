@@ -1,0 +1,8 @@
+#include "grid_sample/cuda/backward_kernel.cuh"
+
+namespace mipgrad::cuda {
+
+template void grid_sample_backward_as<BFloat16>(const Context&,
+                                                const kernels::GridSamplingBackward&);
+
+}  // namespace mipgrad::cuda

@@ -1,0 +1,12 @@
+#include "sample/cuda/backward_kernel.cuh"
+
+namespace mipgrad::cuda {
+
+template struct SampleBackward<Variant<float, 2, Layout::rgb, Taps::one>>;
+template struct SampleBackward<Variant<float, 2, Layout::rgba, Taps::one>>;
+template struct SampleBackward<Variant<float, 2, Layout::lanes, Taps::one>>;
+template struct SampleBackward<Variant<float, 2, Layout::rgb, Taps::line>>;
+template struct SampleBackward<Variant<float, 2, Layout::rgba, Taps::line>>;
+template struct SampleBackward<Variant<float, 2, Layout::lanes, Taps::line>>;
+
+}  // namespace mipgrad::cuda
