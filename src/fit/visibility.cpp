@@ -1,10 +1,9 @@
 #include "visibility.h"
 
-#include <hwy/targets.h>
-
 #include <cfloat>
 #include <climits>
 
+#include "find_nearest.h"
 #include "runtime/atomics.h"
 #include "runtime/for_each.h"
 
@@ -169,80 +168,6 @@ struct Descend {
   }
 };
 
-/// An item is Block × Block pixels of Side × Side points. The GPU takes one pixel a thread, and the
-/// CPU a whole cell, whose points fill its vectors.
-template <int Block, int Side>
-struct FindNearest {
-  RayGrid rays;
-  const SeenTriangle* seen;
-  const int* heads;
-  const CellEntry* entries;
-  int* nearest;
-
-  MIPGRAD_INLINE void operator()(std::int64_t item) const {
-    constexpr int kPerPixel = Side * Side, kPoints = Block * Block * kPerPixel;
-    const int across = rays.grid.pitch() / Block;
-    const int left = static_cast<int>(item) % across * Block,
-              top = static_cast<int>(item) / across * Block;
-    int best[kPoints];
-    for (int& triangle : best) triangle = kNoTriangle;
-
-    if (int entry = heads[top / kCell * rays.grid.cell_columns() + left / kCell]) {
-      const CellRays cell = rays.cell(left / kCell, top / kCell);
-      float x[kPoints], y[kPoints], z[kPoints], closest[kPoints];
-      for (int k = 0; k < kPoints; ++k) {
-        const int pixel = k / kPerPixel, point = k % kPerPixel;
-        const int row = top % kCell + pixel / Block, point_row = point / Side;
-        const glm::vec3 ray = cell.at(left % kCell + pixel % Block + (point % Side + 0.5f) / Side,
-                                      row + (point_row + 0.5f) / Side)
-                                  .direction;
-        x[k] = ray.x, y[k] = ray.y, z[k] = ray.z, closest[k] = 0;
-      }
-      for (; entry != 0; entry = entries[entry - 1].next) {
-        const int id = entries[entry - 1].triangle;
-        const SeenTriangle t = seen[id];
-        for (int k = 0; k < kPoints; ++k) {
-          const glm::vec3 ray(x[k], y[k], z[k]);
-          const float closeness = glm::dot(t.plane, ray);
-          const float inside =
-              math::min(math::min(glm::dot(t.edges[0], ray), glm::dot(t.edges[1], ray)),
-                        glm::dot(t.edges[2], ray));
-          // Lists come in any order, so ties go to the lower index.
-          const bool wins = (inside >= 0) & ((closeness > closest[k]) |
-                                             ((closeness == closest[k]) & (id < best[k])));
-          closest[k] = wins ? closeness : closest[k];
-          best[k] = wins ? id : best[k];
-        }
-      }
-    }
-    for (int row = 0; row < Block; ++row) {
-      int* const line = nearest + std::int64_t{(top + row) * rays.grid.pitch() + left} * kPerPixel;
-      for (int k = 0; k < Block * kPerPixel; ++k) line[k] = best[row * Block * kPerPixel + k];
-    }
-  }
-};
-
-#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
-/// Twice the points at a time. Without fused multiplies, it gives the same bits.
-template <class Stage>
-__attribute__((target("avx2"))) void run_with_avx2(const Stage stage, std::int64_t begin,
-                                                   std::int64_t end) {
-  for (std::int64_t i = begin; i < end; ++i) stage(i);
-}
-#endif
-
-template <class Stage>
-void for_each_in_vectors(const Context& context, std::int64_t count, const Stage& stage) {
-#if defined(__x86_64__) && !defined(__CUDA_ARCH__)
-  if (!context.is_cuda() && (hwy::SupportedTargets() & HWY_AVX2) != 0) {
-    return parallel_ranges(context, count, 256, [&](std::int64_t begin, std::int64_t end) {
-      run_with_avx2(stage, begin, end);
-    });
-  }
-#endif
-  for_each(context, count, stage, 256);
-}
-
 }  // namespace
 
 Visibility::Visibility(const Context& context, const scene::Mesh& mesh)
@@ -303,7 +228,11 @@ const DeviceArray<int>& Visibility::find(const Camera& camera, const RayGrid& ra
   nearest_.resize(context_, pixels * side * side);
   const auto run = [&]<int Block, int Side>(FindNearest<Block, Side> stage) {
     stage = {rays, seen_.data(), heads_.data(), entries_.data(), nearest_.data()};
-    for_each_in_vectors(context_, pixels / (Block * Block), stage);
+    if constexpr (Block == kCell) {
+      find_nearest_on_cpu(context_, stage);
+    } else {
+      for_each(context_, pixels, stage);
+    }
   };
   if (context_.is_cuda()) {
     side == 1 ? run(FindNearest<1, 1>{}) : run(FindNearest<1, 2>{});
