@@ -1,5 +1,6 @@
 """The time of one eager call on a tiny input, which is all Python's and autograd's."""
 
+import argparse
 import functools
 import timeit
 from collections.abc import Callable
@@ -10,6 +11,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import mipgrad
+
+ROUNDS, CALLS = 100, 30
+YARDSTICK = "grid_sample, PyTorch"
 
 
 class Nothing(torch.autograd.Function):
@@ -24,28 +28,41 @@ class Nothing(torch.autograd.Function):
         return gradient
 
 
-def microseconds(action: Callable[[], object]) -> float:
-    return min(timeit.repeat(action, number=200, repeat=25)) / 200 * 1e6
+def microseconds(actions: list[Callable[[], object]], device: str) -> list[float]:
+    """Each one's best round. They take turns, so that a busy machine slows them alike."""
+    timers = [timeit.Timer(action) for action in actions]
+    best = [float("inf")] * len(actions)
+    for _ in range(ROUNDS):
+        for i, timer in enumerate(timers):
+            best[i] = min(best[i], timer.timeit(CALLS) / CALLS * 1e6)
+            torch.get_device_module(device).synchronize()
+    return best
 
 
-def report(name: str, forward: Callable[[], Tensor], *inputs: Tensor) -> None:
+def with_backward(
+    forward: Callable[[], Tensor], inputs: tuple[Tensor, ...]
+) -> Callable[[], object]:
     gradient = torch.rand_like(forward())
-    both = microseconds(lambda: torch.autograd.grad(forward(), inputs, gradient))
-    print(f"{name:32}{microseconds(forward):8.1f}{both:15.1f}")
+    return lambda: torch.autograd.grad(forward(), inputs, gradient)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    device = parser.parse_args().device
     texture, image, uv = (
-        torch.rand(shape, requires_grad=True)
+        torch.rand(shape, device=device, requires_grad=True)
         for shape in ((1, 8, 8, 3), (1, 3, 8, 8), (1, 4, 4, 2))
     )
-    jacobian = torch.randn(1, 4, 4, 2, 2) * 0.1
-    print(f"{'µs':32}{'forward':>8}{'with backward':>15}")
-    report("an empty autograd.Function", lambda: Nothing.apply(image), image)
-    report("sample", lambda: mipgrad.sample(texture, uv), texture, uv)
-    report(
-        "sample, pyramid and Jacobian", lambda: mipgrad.sample(texture, uv, jacobian), texture, uv
-    )
+    jacobian = torch.randn(1, 4, 4, 2, 2, device=device) * 0.1
+    rows: dict[str, tuple[Callable[[], Tensor], tuple[Tensor, ...]]] = {
+        "an empty autograd.Function": (functools.partial(Nothing.apply, image), (image,)),
+        "sample": (functools.partial(mipgrad.sample, texture, uv), (texture, uv)),
+        "sample, pyramid and Jacobian": (
+            functools.partial(mipgrad.sample, texture, uv, jacobian),
+            (texture, uv),
+        ),
+    }
     calls: dict[str, tuple[tuple[Any, ...], dict[str, Any]]] = {
         "grid_sample": ((image, uv), {"align_corners": False}),
         "interpolate": ((image,), {"scale_factor": 2, "mode": "bilinear"}),
@@ -55,7 +72,14 @@ def main() -> None:
     for name, (inputs, options) in calls.items():
         for library, module in (("mipgrad", mipgrad.functional), ("PyTorch", F)):
             call = functools.partial(getattr(module, name), *inputs, **options)
-            report(f"{name}, {library}", call, *inputs)
+            rows[f"{name}, {library}"] = call, inputs
+
+    actions = [action for row in rows.values() for action in (row[0], with_backward(*row))]
+    times = microseconds(actions, device)
+    forwards, boths = times[::2], dict(zip(rows, times[1::2], strict=True))
+    print(f"{'µs':32}{'forward':>8}{'with backward':>15}{'× grid_sample':>15}")
+    for forward, (name, both) in zip(forwards, boths.items(), strict=True):
+        print(f"{name:32}{forward:8.1f}{both:15.1f}{both / boths[YARDSTICK]:15.2f}")
 
 
 if __name__ == "__main__":

@@ -37,8 +37,14 @@ class Check:
         self.wrong_type(argument, "a PyTorch tensor or a NumPy array", value)
 
     def array(self, backend: Backend, argument: str, value: Any, ranks: Sequence[int]) -> None:
+        self.library(backend, argument, value)
+        self.axes(argument, value, ranks)
+
+    def library(self, backend: Backend, argument: str, value: Any) -> None:
         if not isinstance(value, backend.array_type):
             self.wrong_type(argument, f"{backend.array_name} like the other arguments", value)
+
+    def axes(self, argument: str, value: Any, ranks: Sequence[int]) -> None:
         if value.ndim not in ranks:
             counts = " or ".join(map(str, ranks))
             self.fail(argument, f"{counts} axes", f"shape {tuple(value.shape)}")

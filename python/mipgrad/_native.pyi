@@ -24,6 +24,40 @@ class Context:
     def with_deterministic(self, deterministic: bool = True) -> Context: ...
     def on_stream(self, stream: int, /) -> Context: ...
 
+class Kernel:
+    """One direction of an operation. The module has one under each operation's name."""
+
+class Exporter:
+    """Reads one library's arrays. native/exporter.h has the details."""
+
+    def __init__(
+        self,
+        types: tuple[type, ...],
+        exchange_api: object = None,
+        to_dlpack: Callable[[Any], object] | None = None,
+        is_lazy: Callable[[Any], bool] | None = None,
+    ) -> None: ...
+    def signature(
+        self, inputs: tuple[Any, ...], options: dict[str, Any], differentiated: bool, /
+    ) -> bytes | None: ...
+
+class Launcher:
+    def __init__(
+        self,
+        kernel: Kernel,
+        operation: str,
+        input_and_output_names: list[str],
+        input_is_on_host: list[bool],
+        options: dict[str, Any],
+        exporter: Exporter,
+        output_allocators: list[Callable[[], Any] | None],
+        context: Callable[[], Context],
+        free_memory: Callable[[], None],
+        /,
+    ) -> None: ...
+    def launch(self, inputs: tuple[Any, ...], /) -> tuple[Any, ...] | None:
+        """The outputs, or None if an input isn't plain memory."""
+
 # The rest is missing from a build with MIPGRAD_BUILD_FIT off.
 
 class Mesh:

@@ -5,13 +5,12 @@ from numbers import Real
 from typing import Any, Literal
 
 from mipgrad._arguments import Array, Check
-from mipgrad._operations.linear import PYRAMID, level_count
-from mipgrad._operations.resampling import SAMPLE
+from mipgrad._backends import Backend
+from mipgrad._operations import linear, resampling
 
 _PYRAMID = Check("pyramid")
 _SAMPLE = Check("sample")
 _CUBE_FACES = 6
-_UV_RANKS = range(2, 8)
 
 
 def pyramid(texture: Array, levels: int | None = None) -> list[Array]:
@@ -27,18 +26,25 @@ def pyramid(texture: Array, levels: int | None = None) -> list[Array]:
     return _pyramid(texture, levels)
 
 
+def _level_count(height: int, width: int) -> int:
+    count = 1
+    while height > 1 or width > 1:
+        height, width, count = height // 2, width // 2, count + 1
+    return count
+
+
 def _pyramid(texture: Any, levels: int | None) -> list[Any]:
     backend = _PYRAMID.backend("texture", texture)
     _PYRAMID.array(backend, "texture", texture, (4, 5))
     shape = texture.shape
-    count = level_count(shape[-3], shape[-2])
+    count = _level_count(shape[-3], shape[-2])
     if levels is not None:
         count = min(count, _PYRAMID.whole("levels", levels, 1))
     if count == 1:
         return [texture]
     if len(shape) == 4:
-        return [texture, *backend.run(PYRAMID, (texture,), (shape[1:3], count))]
-    faces = _pyramid(_stack_faces(_PYRAMID, texture), count)[1:]
+        return [texture, *linear.pyramid(texture, levels=count)]
+    faces = _pyramid(_stack_faces(_PYRAMID, backend, texture), count)[1:]
     return [texture, *(level.reshape((*shape[:2], *level.shape[1:])) for level in faces)]
 
 
@@ -76,54 +82,45 @@ def sample(
     Returns:
         (N, ..., C), of the texture's type.
     """
-    check = _SAMPLE
-    backend = check.backend("uv", uv)
-    check.array(backend, "uv", uv, _UV_RANKS)
-    if jacobian is not None:
-        check.array(backend, "jacobian", jacobian, (uv.ndim + 1,))
-    bias: Any = lod_bias
-    if bias is not None:
-        if not isinstance(bias, backend.array_type):
-            if not isinstance(bias, (int, float, Real)):
-                check.wrong_type("lod_bias", f"a number or {backend.array_name}", bias)
-            bias = backend.scalar(uv, float(bias))
-        points = uv.shape[:-1]
-        if bias.shape != points:
-            shape, axes = bias.shape, range(-bias.ndim, 0)
-            if len(shape) > len(points) or any(
-                shape[i] != 1 and shape[i] != points[i] for i in axes
-            ):
-                check.fail("lod_bias", f"shape {tuple(points)}", tuple(bias.shape))
-            bias = backend.broadcast_to(bias, points)
-
+    backend = _SAMPLE.backend("uv", uv)
+    bias = None if lod_bias is None else _bias_of_each(backend, uv, lod_bias)
     listed = not isinstance(texture, backend.array_type)
-    levels: list[Any] = [texture]
+    levels: Sequence[Any] = (texture,)
     if listed:
-        levels = check.levels("texture", texture, f"{backend.array_name}, or a list of them")
-    if len(levels) == 0:
-        check.fail("texture", "at least one level", "none")
-    for level in levels:
-        check.array(backend, "texture", level, (5,) if wrap == "cube" else (4,))
+        levels = _SAMPLE.levels("texture", texture, f"{backend.array_name}, or a list of them")
     if wrap == "cube":
-        levels = [_stack_faces(check, level) for level in levels]
-
-    build_levels = not listed and (jacobian is not None or bias is not None)
-    options = (
-        0,
-        build_levels,
-        check.text("footprint", footprint),
-        check.text("filter", filter),
-        check.text("wrap", wrap),
-        check.whole("max_anisotropy", max_anisotropy),
-        bool(force_max_taps),
-        bool(clip_footprint),
-    )
-    output: Array = backend.run(SAMPLE, (uv, jacobian, bias, *levels), options)[0]
+        levels = [_stack_faces(_SAMPLE, backend, level) for level in levels]
+    options = {
+        "directions": 0,
+        "build_levels": not listed and (jacobian is not None or bias is not None),
+        "footprint": footprint,
+        "filter": filter,
+        "wrap": wrap,
+        "max_anisotropy": max_anisotropy,
+        "force_max_taps": force_max_taps,
+        "clip_footprint": clip_footprint,
+    }
+    output: Array = backend.run(resampling.sample, (uv, jacobian, bias, *levels), options)[0]
     return output
 
 
-def _stack_faces(check: Check, cube: Any) -> Any:
+def _bias_of_each(backend: Backend, uv: Any, bias: Any) -> Any:
+    if not isinstance(bias, backend.array_type):
+        if not isinstance(bias, (int, float, Real)):
+            _SAMPLE.wrong_type("lod_bias", f"a number or {backend.array_name}", bias)
+        bias = backend.scalar(uv, float(bias))
+    shape, points = bias.shape, uv.shape[:-1]
+    if shape == points:
+        return bias
+    axes = range(-bias.ndim, 0)
+    if len(shape) > len(points) or any(shape[i] != 1 and shape[i] != points[i] for i in axes):
+        _SAMPLE.fail("lod_bias", f"shape {tuple(points)}", tuple(shape))
+    return backend.broadcast_to(bias, points)
+
+
+def _stack_faces(check: Check, backend: Backend, cube: Any) -> Any:
     """The core keeps a cube's faces along the batch axis."""
+    check.array(backend, "texture", cube, (5,))
     batch, faces, *rest = cube.shape
     if faces != _CUBE_FACES or rest[0] != rest[1]:
         check.fail("texture", "a cube map, (N, 6, S, S, C)", tuple(cube.shape))

@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, overload
 
 from mipgrad._arguments import Array, Check
-from mipgrad._operations.linear import AVG_POOL, INTERPOLATE
-from mipgrad._operations.max_pool import MAX_POOL
-from mipgrad._operations.resampling import GRID_SAMPLE
+from mipgrad._operations import linear, pooling, resampling
 
 __all__ = ["avg_pool2d", "grid_sample", "interpolate", "max_pool2d"]
 
@@ -80,17 +78,16 @@ def interpolate(
         mode != "area" or len(sides) == 3
     ):
         input = backend.widened(input)
-    options = (
-        sides,
-        new_sides,
-        backend.is_channels_last(input),
-        core_mode,
-        bool(align_corners),
-        bool(antialias),
-        check.whole("align_mode", align_mode),
-        factors,
-    )
-    output: Array = backend.run(INTERPOLATE, (input,), options)[0]
+    output: Array = linear.interpolate(
+        input,
+        size=new_sides,
+        scale_factors=factors,
+        mode=core_mode,
+        align_corners=align_corners,
+        antialias=antialias,
+        align_mode=align_mode,
+        channels_last=backend.is_channels_last(input),
+    )[0]
     return output
 
 
@@ -106,16 +103,20 @@ def grid_sample(
     Beyond PyTorch it has `padding_mode="repeat"`, a float32 grid for 16-bit values, second
     derivatives and forward mode.
     """
-    check = _GRID_SAMPLE
-    backend = check.backend("input", input)
-    check.array(backend, "input", input, (4, 5))
-    check.array(backend, "grid", grid, (input.ndim,))
+    backend = _GRID_SAMPLE.backend("input", input)
+    _GRID_SAMPLE.library(backend, "grid", grid)
     autocast = backend.autocast_device(input)
     if autocast == "cpu" or (autocast == "cuda" and input.dtype != grid.dtype):
         input, grid = backend.widened(input), backend.widened(grid)
-    mode, padding_mode = check.text("mode", mode), check.text("padding_mode", padding_mode)
-    options = (0, backend.is_channels_last(input), mode, padding_mode, bool(align_corners))
-    output: Array = backend.run(GRID_SAMPLE, (grid, input), options)[0]
+    output: Array = resampling.grid_sample(
+        grid,
+        input,
+        directions=0,
+        mode=mode,
+        padding_mode=padding_mode,
+        align_corners=align_corners,
+        channels_last=backend.is_channels_last(input),
+    )[0]
     return output
 
 
@@ -150,20 +151,17 @@ def max_pool2d(
     return_indices: bool = False,
 ) -> Any:
     """The largest value in each window of (N, C, H, W) or (C, H, W), and its index if asked."""
-    check = _MAX_POOL
-    backend = check.backend("input", input)
-    check.array(backend, "input", input, (3, 4))
-    window = _window(check, kernel_size, stride, padding, dilation)
-    options = (
-        input.shape[-2:],
-        _pooled_sides(check, input, window, ceil_mode),
-        backend.is_channels_last(input),
-        bool(return_indices) or backend.records_gradient(input),
-        *window,
-        bool(ceil_mode),
+    output, indices = pooling.max_pool2d(
+        input,
+        kernel_size=kernel_size,
+        stride=_stride_or(kernel_size, stride),
+        padding=padding,
+        dilation=dilation,
+        ceil_mode=ceil_mode,
+        return_indices=return_indices,
+        channels_last=_MAX_POOL.backend("input", input).is_channels_last(input),
     )
-    outputs = backend.run(MAX_POOL, (input,), options)
-    return (outputs[0], outputs[1]) if return_indices else outputs[0]
+    return (output, indices) if return_indices else output
 
 
 def avg_pool2d(
@@ -176,53 +174,19 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> Array:
     """The mean of each window of (N, C, H, W) or (C, H, W)."""
-    check = _AVG_POOL
-    backend = check.backend("input", input)
-    check.array(backend, "input", input, (3, 4))
-    window: list[list[int]] = _window(check, kernel_size, stride, padding, 1)
-    options = (
-        input.shape[-2:],
-        _pooled_sides(check, input, window, ceil_mode),
-        backend.is_channels_last(input),
-        *window[:3],
-        bool(ceil_mode),
-        bool(count_include_pad),
-        None if divisor_override is None else check.whole("divisor_override", divisor_override),
-    )
-    output: Array = backend.run(AVG_POOL, (input,), options)[0]
+    output: Array = pooling.avg_pool2d(
+        input,
+        kernel_size=kernel_size,
+        stride=_stride_or(kernel_size, stride),
+        padding=padding,
+        ceil_mode=ceil_mode,
+        count_include_pad=count_include_pad,
+        divisor_override=divisor_override,
+        channels_last=_AVG_POOL.backend("input", input).is_channels_last(input),
+    )[0]
     return output
 
 
-def _pair(check: Check, argument: str, value: Any, least: int) -> list[int]:
-    if isinstance(value, (list, tuple)):
-        if len(value) != 1:
-            return [check.whole(argument, v, least) for v in check.per_axis(argument, value, 2)]
-        value = value[0]
-    return [check.whole(argument, value, least)] * 2
-
-
-def _window(check: Check, kernel: Any, stride: Any, padding: Any, dilation: Any) -> list[list[int]]:
-    kernel = _pair(check, "kernel_size", kernel, 1)
-    no_stride = stride is None or (isinstance(stride, (list, tuple)) and len(stride) == 0)
-    return [
-        kernel,
-        kernel if no_stride else _pair(check, "stride", stride, 1),
-        _pair(check, "padding", padding, 0),
-        _pair(check, "dilation", dilation, 1),
-    ]
-
-
-def _pooled_sides(check: Check, input: Any, window: list[list[int]], ceil_mode: bool) -> list[int]:
-    """The core has this rule too, but torch.compile needs it on symbolic sizes."""
-    sides = []
-    for side, kernel, stride, padding, dilation in zip(input.shape[-2:], *window, strict=True):
-        if 2 * padding > kernel:
-            check.fail("padding", f"at most half of kernel_size {kernel}", padding)
-        room = side + 2 * padding - dilation * (kernel - 1) - 1
-        count = (room + stride - 1 if ceil_mode else room) // stride + 1
-        if ceil_mode and (count - 1) * stride >= side + padding:
-            count -= 1
-        if count < 1:
-            check.fail("input", "room for one window", f"shape {tuple(input.shape)}")
-        sides.append(count)
-    return sides
+def _stride_or(kernel_size: Any, stride: Any) -> Any:
+    absent = stride is None or (isinstance(stride, (list, tuple)) and len(stride) == 0)
+    return kernel_size if absent else stride

@@ -1,13 +1,37 @@
 #include "arrays.h"
 
-#include <algorithm>
-
-#include "platform/pages.h"
-
 namespace mipgrad::python {
 namespace {
 
 using Code = nb::dlpack::dtype_code;
+
+std::string dtype_name(nb::dlpack::dtype dtype) {
+  const auto code = static_cast<Code>(dtype.code);
+  if (code == Code::Bool) return "bool";
+  const char* kind = code == Code::Int       ? "int"
+                     : code == Code::UInt    ? "uint"
+                     : code == Code::Complex ? "complex"
+                                             : "float";
+  return kind + std::to_string(dtype.bits);
+}
+
+std::string device_name(int index) {
+  return index == kHost ? "cpu" : "cuda:" + std::to_string(index);
+}
+
+}  // namespace
+
+void refuse(std::string_view operation, std::string_view argument, const std::string& expected,
+            const std::string& actual) {
+  std::string message(operation);
+  message.append(": ").append(argument).append(": expected ").append(expected);
+  throw InvalidArgument(message.append(", got ").append(actual));
+}
+
+void check_device(std::string_view operation, std::string_view argument, int expected, int actual) {
+  if (actual == expected) return;
+  refuse(operation, argument, "device " + device_name(expected), device_name(actual));
+}
 
 std::optional<DType> dtype_from(nb::dlpack::dtype dtype) {
   const auto code = static_cast<Code>(dtype.code);
@@ -20,76 +44,48 @@ std::optional<DType> dtype_from(nb::dlpack::dtype dtype) {
   return std::nullopt;
 }
 
-std::string dtype_name(nb::dlpack::dtype dtype) {
-  const auto code = static_cast<Code>(dtype.code);
-  if (code == Code::Bool) return "bool";
-  const char* kind = code == Code::Int       ? "int"
-                     : code == Code::UInt    ? "uint"
-                     : code == Code::Complex ? "complex"
-                                             : "float";
-  return kind + std::to_string(dtype.bits);
+std::optional<int> device_from(nb::dlpack::device device) {
+  const int type = device.device_type;
+  if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return kHost;
+  if (type == nb::device::cuda::value || type == nb::device::cuda_managed::value) {
+    return device.device_id;
+  }
+  return std::nullopt;
 }
 
-constexpr int kHost = -1;
-
-std::string device_name(int index) {
-  return index == kHost ? "cpu" : "cuda:" + std::to_string(index);
+nb::dlpack::dltensor dlpack_of(const Array& array) {
+  return {.data = const_cast<void*>(array.data()),
+          .device = {array.device_type(), array.device_id()},
+          .ndim = static_cast<std::int32_t>(array.ndim()),
+          .dtype = array.dtype(),
+          .shape = const_cast<std::int64_t*>(array.shape_ptr()),
+          .strides = const_cast<std::int64_t*>(array.stride_ptr())};
 }
 
-}  // namespace
-
-void Call::fail(std::string_view argument, const std::string& expected,
-                const std::string& actual) const {
-  std::string message = operation_;
-  message.append(": ").append(argument).append(": expected ").append(expected);
-  throw InvalidArgument(message.append(", got ").append(actual));
+View view_of(const nb::dlpack::dltensor& tensor, DType dtype) {
+  View view(static_cast<char*>(tensor.data) + tensor.byte_offset, dtype, {}, {});
+  for (int axis = 0; axis < tensor.ndim; ++axis) {
+    view.shape.push_back(tensor.shape[axis]);
+    view.strides.push_back(tensor.strides[axis]);
+  }
+  return view;
 }
 
 View Call::view(std::string_view argument, const std::optional<Array>& array) const {
-  if (!array) fail(argument, "an array", "None");
-  const int type = array->device_type();
-  const bool on_host = type == nb::device::cpu::value || type == nb::device::cuda_host::value;
-  if (!on_host && type != nb::device::cuda::value && type != nb::device::cuda_managed::value) {
-    fail(argument, "cpu or cuda memory", "DLPack device type " + std::to_string(type));
+  if (!array) refuse(function_, argument, "an array", "None");
+  const nb::dlpack::dltensor tensor = dlpack_of(*array);
+  const std::optional<int> device = device_from(tensor.device);
+  if (!device) {
+    refuse(function_, argument, "cpu or cuda memory",
+           "DLPack device type " + std::to_string(tensor.device.device_type));
   }
-  const int device = on_host ? kHost : array->device_id();
-  const int expected = context_.is_cuda() ? context_.device_index() : kHost;
-  if (device != expected) fail(argument, "device " + device_name(expected), device_name(device));
-
-  const std::optional<DType> dtype = dtype_from(array->dtype());
-  if (!dtype) fail(argument, "a floating-point type", dtype_name(array->dtype()));
-  if (array->ndim() > kMaxRank) fail(argument, "at most 8 axes", std::to_string(array->ndim()));
-  View result(const_cast<void*>(array->data()), *dtype, {}, {});
-  for (std::size_t axis = 0; axis < array->ndim(); ++axis) {
-    result.shape.push_back(array->shape(axis));
-    result.strides.push_back(array->stride(axis));
+  check_device(function_, argument, device_of(context_), *device);
+  const std::optional<DType> dtype = dtype_from(tensor.dtype);
+  if (!dtype) refuse(function_, argument, "a floating-point type", dtype_name(tensor.dtype));
+  if (tensor.ndim > kMaxRank) {
+    refuse(function_, argument, "at most 8 axes", std::to_string(tensor.ndim));
   }
-  return result;
-}
-
-std::optional<View> Call::optional_view(std::string_view argument,
-                                        const std::optional<Array>& array) const {
-  return array ? std::optional(view(argument, array)) : std::nullopt;
-}
-
-int Call::index_of(std::string_view argument, std::string_view value,
-                   std::initializer_list<std::string_view> names) const {
-  const auto* found = std::find(names.begin(), names.end(), value);
-  if (found != names.end()) return found - names.begin();
-  std::string list;
-  for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
-  fail(argument, "one of " + list, std::string("'").append(value).append("'"));
-}
-
-View fresh(const Context& context, const View& output) {
-  if (!context.is_cuda()) {
-    platform::prefer_huge_pages(output.data, output.elements() * size_of(output.dtype));
-  }
-  return output;
-}
-
-std::optional<View> fresh(const Context& context, const std::optional<View>& output) {
-  return output ? std::optional(fresh(context, *output)) : std::nullopt;
+  return view_of(tensor, *dtype);
 }
 
 Floats to_numpy(std::vector<float> values, std::initializer_list<std::size_t> shape) {
@@ -97,14 +93,6 @@ Floats to_numpy(std::vector<float> values, std::initializer_list<std::size_t> sh
   const nb::capsule owner(kept,
                           [](void* p) noexcept { delete static_cast<std::vector<float>*>(p); });
   return {kept->data(), shape, owner};
-}
-
-Arrays spread(const Arrays& gradients, const std::vector<bool>& wanted) {
-  Arrays all(wanted.size());
-  for (std::size_t i = 0, next = 0; i < wanted.size(); ++i) {
-    if (wanted[i]) all[i] = gradients.at(next++);
-  }
-  return all;
 }
 
 }  // namespace mipgrad::python

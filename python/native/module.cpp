@@ -40,6 +40,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = MIPGRAD_VERSION;
   mipgrad::python::bind_errors(module);
   mipgrad::python::bind_context(module);
+  mipgrad::python::bind_launcher(module);
   mipgrad::python::bind_sampler(module);
   mipgrad::python::bind_operators(module);
 #ifdef MIPGRAD_WITH_FIT

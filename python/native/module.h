@@ -2,10 +2,16 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string>
+
+#include "arguments.h"
+
 namespace mipgrad::python {
 
-// An operation is bound as f(context, inputs, outputs, *options). mipgrad/_operations allocates the
-// outputs, and some options serve only that: they are the unnamed parameters.
+/// Gives the operation of that name in mipgrad/_operations its two functions.
+void define(nanobind::module_& module, const std::string& name, Kernel forward, Kernel backward);
+
+void bind_launcher(nanobind::module_& module);
 void bind_sampler(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
 

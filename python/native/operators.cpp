@@ -3,121 +3,91 @@
 
 #include <algorithm>
 
-#include "arrays.h"
 #include "module.h"
 
 namespace mipgrad::python {
 namespace {
 
-using Pair = std::array<int, 2>;
-
-/// A linear operation and its adjoint take the same arguments.
-enum class Direction : std::uint8_t { forward, backward };
-
-template <Direction Way>
-void resize(const Context& context, const Arrays& inputs, const Arrays& outputs, const Sizes&,
-            const Sizes&, bool, std::string_view mode, bool align_corners, bool antialias,
-            int align_mode, const std::vector<double>& scale_factors) {
-  const Call call("interpolate", context);
+InterpolateOptions interpolate_options(const Arguments& call) {
   InterpolateOptions options{
-      call.choice<Interpolation>("mode", mode,
-                                 {"nearest", "nearest-exact", "area", "linear", "cubic"}),
-      align_corners, antialias, align_mode};
-  std::copy_n(scale_factors.begin(), std::min(scale_factors.size(), options.scale_factors.size()),
+      call.choice<Interpolation>("mode", {"nearest", "nearest-exact", "area", "linear", "cubic"}),
+      call.flag("align_corners"), call.flag("antialias"), call.integer("align_mode")};
+  const std::vector<double>& factors = call.numbers("scale_factors");
+  std::copy_n(factors.begin(), std::min(factors.size(), options.scale_factors.size()),
               options.scale_factors.begin());
-  const View source = call.view("input", inputs.at(0)),
-             target = fresh(context, call.view("output", outputs.at(0)));
-  if constexpr (Way == Direction::forward) {
-    interpolate(context, source, target, options);
-  } else {
-    interpolate_backward(context, source, target, options);
-  }
+  return options;
 }
 
-template <Direction Way>
-void average(const Context& context, const Arrays& inputs, const Arrays& outputs, const Sizes&,
-             const Sizes&, bool, Pair kernel_size, Pair stride, Pair padding, bool ceil_mode,
-             bool count_include_pad, std::optional<int> divisor_override) {
-  const Call call("avg_pool2d", context);
-  const AvgPoolOptions options{kernel_size,       stride,          padding, ceil_mode,
-                               count_include_pad, divisor_override};
-  const View source = call.view("input", inputs.at(0)),
-             target = fresh(context, call.view("output", outputs.at(0)));
-  if constexpr (Way == Direction::forward) {
-    avg_pool2d(context, source, target, options);
-  } else {
-    avg_pool2d_backward(context, source, target, options);
-  }
+void interpolate_forward(const Arguments& call) {
+  interpolate(call.context(), call.array("input"), call.array("output"), interpolate_options(call));
 }
 
-/// The indices are the forward's second output, if it has one, and the backward's second input.
-template <Direction Way>
-void maximum(const Context& context, const Arrays& inputs, const Arrays& outputs, const Sizes&,
-             const Sizes&, bool, bool with_indices, Pair kernel_size, Pair stride, Pair padding,
-             Pair dilation, bool ceil_mode) {
-  const Call call("max_pool2d", context);
-  const MaxPoolOptions options{kernel_size, stride, padding, dilation, ceil_mode};
-  const View source = call.view("input", inputs.at(0)),
-             target = fresh(context, call.view("output", outputs.at(0)));
-  if constexpr (Way == Direction::forward) {
-    max_pool2d(
-        context, source, target, options,
-        with_indices ? fresh(context, call.optional_view("indices", outputs.at(1))) : std::nullopt);
-  } else {
-    max_pool2d_backward(context, source, call.view("indices", inputs.at(1)), target, options);
-  }
+void interpolate_gradients(const Arguments& call) {
+  interpolate_backward(call.context(), call.array("grad_output"), call.array("grad_input"),
+                       interpolate_options(call));
 }
 
-GridSampleOptions warp_options(const Call& call, std::string_view mode,
-                               std::string_view padding_mode, bool align_corners) {
-  return {
-      call.filter("mode", mode),
-      call.choice<Wrap>("padding_mode", padding_mode, {"repeat", "border", "reflection", "zeros"}),
-      align_corners};
+AvgPoolOptions avg_pool_options(const Arguments& call) {
+  return {call.pair("kernel_size"),       call.pair("stride"),
+          call.pair("padding"),           call.flag("ceil_mode"),
+          call.flag("count_include_pad"), call.optional_integer("divisor_override")};
 }
 
-std::vector<ConstView> grid_directions(const Call& call, const Arrays& inputs, int order) {
-  std::vector<ConstView> directions(order);
-  for (int i = 0; i < order; ++i) directions[i] = call.view("direction", inputs.at(2 + i));
-  return directions;
+void avg_pool_forward(const Arguments& call) {
+  avg_pool2d(call.context(), call.array("input"), call.array("output"), avg_pool_options(call));
 }
 
-/// The inputs are the grid, the image and any directions.
-void warp(const Context& context, const Arrays& inputs, const Arrays& outputs, int order, bool,
-          std::string_view mode, std::string_view padding_mode, bool align_corners) {
-  const Call call("grid_sample", context);
-  const View grid = call.view("grid", inputs.at(0)), input = call.view("input", inputs.at(1));
-  grid_sample_derivative(context, input, grid, grid_directions(call, inputs, order),
-                         fresh(context, call.view("output", outputs.at(0))),
-                         warp_options(call, mode, padding_mode, align_corners));
+void avg_pool_gradients(const Arguments& call) {
+  avg_pool2d_backward(call.context(), call.array("grad_output"), call.array("grad_input"),
+                      avg_pool_options(call));
 }
 
-/// The inputs are the forward's and then the output's gradient.
-void warp_backward(const Context& context, const Arrays& inputs, const Arrays& outputs,
-                   const std::vector<bool>& wanted, int order, bool, std::string_view mode,
-                   std::string_view padding_mode, bool align_corners) {
-  const Call call("grid_sample", context);
-  const View grid = call.view("grid", inputs.at(0)), input = call.view("input", inputs.at(1));
-  const Arrays targets = spread(outputs, wanted);
-  const GridSampleGradients gradients{fresh(context, call.optional_view("input", targets.at(1))),
-                                      fresh(context, call.optional_view("grid", targets.at(0)))};
-  grid_sample_derivative_backward(context, input, grid, grid_directions(call, inputs, order),
-                                  call.view("gradient", inputs.back()), gradients,
-                                  warp_options(call, mode, padding_mode, align_corners));
+MaxPoolOptions max_pool_options(const Arguments& call) {
+  return {call.pair("kernel_size"), call.pair("stride"), call.pair("padding"),
+          call.pair("dilation"), call.flag("ceil_mode")};
+}
+
+void max_pool_forward(const Arguments& call) {
+  max_pool2d(call.context(), call.array("input"), call.array("output"), max_pool_options(call),
+             call.optional_array("indices"));
+}
+
+void max_pool_gradients(const Arguments& call) {
+  max_pool2d_backward(call.context(), call.array("grad_output"), call.array("indices"),
+                      call.array("grad_input"), max_pool_options(call));
+}
+
+GridSampleOptions grid_sample_options(const Arguments& call) {
+  return {call.choice<Filter>("mode", {"nearest", "bilinear", "bicubic"}),
+          call.choice<Wrap>("padding_mode", {"repeat", "border", "reflection", "zeros"}),
+          call.flag("align_corners")};
+}
+
+std::vector<ConstView> grid_directions(const Arguments& call) {
+  const std::vector<View> directions = call.arrays("direction");
+  return {directions.begin(), directions.end()};
+}
+
+void grid_sample_forward(const Arguments& call) {
+  grid_sample_derivative(call.context(), call.array("input"), call.array("grid"),
+                         grid_directions(call), call.array("output"), grid_sample_options(call));
+}
+
+void grid_sample_gradients(const Arguments& call) {
+  const GridSampleGradients gradients{call.optional_array("grad_input"),
+                                      call.optional_array("grad_grid")};
+  grid_sample_derivative_backward(call.context(), call.array("input"), call.array("grid"),
+                                  grid_directions(call), call.array("grad_output"), gradients,
+                                  grid_sample_options(call));
 }
 
 }  // namespace
 
-void bind_operators(nb::module_& module) {
-  using enum Direction;
-  module.def("interpolate", resize<forward>, WithoutGil());
-  module.def("interpolate_backward", resize<backward>, WithoutGil());
-  module.def("avg_pool2d", average<forward>, WithoutGil());
-  module.def("avg_pool2d_backward", average<backward>, WithoutGil());
-  module.def("max_pool2d", maximum<forward>, WithoutGil());
-  module.def("max_pool2d_backward", maximum<backward>, WithoutGil());
-  module.def("grid_sample", warp, WithoutGil());
-  module.def("grid_sample_backward", warp_backward, WithoutGil());
+void bind_operators(nanobind::module_& module) {
+  define(module, "interpolate", interpolate_forward, interpolate_gradients);
+  define(module, "avg_pool2d", avg_pool_forward, avg_pool_gradients);
+  define(module, "max_pool2d", max_pool_forward, max_pool_gradients);
+  define(module, "grid_sample", grid_sample_forward, grid_sample_gradients);
 }
 
 }  // namespace mipgrad::python

@@ -98,6 +98,25 @@ def test_no_samples_give_an_empty_output_and_zero_gradient(device):
     assert not texture.grad.any()
 
 
+@pytest.mark.parametrize("library", [torch.as_tensor, np.asarray])
+def test_int32_is_refused(library):
+    floats, ints = (library(np.ones((1, 4, 4, 2), dtype)) for dtype in (np.float32, np.int32))
+    for name, call in [
+        ("texture", lambda: mipgrad.sample(ints, floats)),
+        ("texture", lambda: mipgrad.sample([floats, ints], floats)),
+        ("uv", lambda: mipgrad.sample(floats, ints)),
+        ("lod_bias", lambda: mipgrad.sample(floats, floats, lod_bias=ints[..., 0])),
+        ("texture", lambda: mipgrad.pyramid(ints)),
+        ("input", lambda: mipgrad.functional.grid_sample(ints, floats)),
+        ("grid", lambda: mipgrad.functional.grid_sample(floats, ints)),
+        ("input", lambda: mipgrad.functional.interpolate(ints, 3)),
+        ("input", lambda: mipgrad.functional.max_pool2d(ints, 2)),
+        ("input", lambda: mipgrad.functional.avg_pool2d(ints, 2)),
+    ]:
+        with pytest.raises(ValueError, match=f"{name}: expected a floating-point type, got int32"):
+            call()
+
+
 def test_numpy_gives_what_pytorch_gives():
     texture, uv, jacobian = inputs()
     upside_down = texture.flip(1).numpy()[:, ::-1]
@@ -125,7 +144,11 @@ def test_numpy_gives_what_pytorch_gives():
         ({"texture": torch.zeros(2, 4, 4, 3).byte()}, ValueError, "texture: .* got uint8"),
         ({"texture": torch.zeros(3, 4, 4, 3)}, ValueError, "a batch of 1 or"),
         ({"texture": torch.zeros(2, 6, 4, 5, 3), "wrap": "cube"}, ValueError, "a cube map"),
-        ({"uv": torch.empty(2, 4, 5, 2, device="meta")}, ValueError, "expected one device"),
+        (
+            {"uv": torch.empty(2, 4, 5, 2, device="meta")},
+            ValueError,
+            "jacobian: expected device meta",
+        ),
         ({"uv": [0.5, 0.5]}, TypeError, "uv: expected a PyTorch tensor or a NumPy array"),
         ({"uv": torch.rand(2, 4, 5, 3)}, ValueError, "uv: expected shape"),
         ({"jacobian": torch.rand(2, 4, 5, 4)}, ValueError, "jacobian: expected 5 axes"),

@@ -2,13 +2,14 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from mipgrad._native import Context
+from mipgrad._native import Context, Exporter
 
 if TYPE_CHECKING:
-    from mipgrad._operations.base import Arrays, Operation, Options
+    from mipgrad._operations.base import Function
+    from mipgrad._operations.parameters import Arrays, Options, Output
 
 cpu_context = functools.cache(Context.cpu)
 cuda_context = functools.cache(Context.cuda)
@@ -19,23 +20,30 @@ class Backend(ABC):
 
     array_type: type[Any]
     array_name: str
+    exporter: Exporter
 
     @abstractmethod
-    def run(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
-        """The operation's outputs. The first input is never None."""
+    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> Arrays:
+        """The function's outputs, with None for those left out."""
 
     @abstractmethod
-    def context(self, array: Any) -> Context:
-        """Where work on the array runs now."""
+    def device(self, inputs: Arrays) -> Any:
+        """Where work on these arrays runs. Some may be None, or on the host."""
 
     @abstractmethod
-    def empty(
-        self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
-    ) -> Any:
-        """Uninitialized, on the device of `like`, and of its type or for `indices` int64."""
+    def context_source(self, device: Any) -> Callable[[], Context]:
+        """Gives the device's context with the stream and settings of the moment."""
 
     @abstractmethod
-    def empty_like(self, like: Any) -> Any: ...
+    def allocator(self, output: Output, device: Any) -> Callable[[], Any]:
+        """Gives a new, uninitialized array each time."""
+
+    @abstractmethod
+    def dtype_name(self, dtype: Any) -> str: ...
+
+    @abstractmethod
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        """Uninitialized, and of the device and type of `like`."""
 
     @abstractmethod
     def scalar(self, like: Any, value: float) -> Any: ...
@@ -46,15 +54,20 @@ class Backend(ABC):
     @abstractmethod
     def is_channels_last(self, array: Any) -> bool: ...
 
-    def register(self, operation: Operation) -> None:
-        """Called once for each operation."""
+    def context(self, array: Any) -> Context:
+        """Where work on the array runs now."""
+        return self.context_source(self.device((array,)))()
+
+    def register(self, function: Function) -> None:
+        """Called once for each function."""
+        return
+
+    def free_memory(self) -> None:
+        """Gives the device's driver what the library keeps for reuse."""
         return
 
     def truncate(self, size: float) -> int:
         return int(size)
-
-    def records_gradient(self, array: Any) -> bool:
-        return False
 
     def autocast_device(self, array: Any) -> str | None:
         """The type of the array's device, if autocast is on there."""

@@ -2,42 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mipgrad._backends.base import Backend, cpu_context
-from mipgrad._native import Context
+from mipgrad._backends.plan import Plans
+from mipgrad._native import Context, Exporter
 
 if TYPE_CHECKING:
-    from mipgrad._operations.base import Arrays, Operation, Options
+    from mipgrad._operations.base import Function
+    from mipgrad._operations.parameters import Arrays, Options, Output
 
 
 class NumPy(Backend):
     array_type = np.ndarray
     array_name = "a NumPy array"
+    exporter = Exporter((np.ndarray,))
 
-    def run(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
-        # Copies only what DLPack can't describe: foreign byte order and unaligned memory.
-        inputs = [a if a is None else np.require(a, a.dtype.newbyteorder("="), "A") for a in inputs]
-        outputs = operation.allocate(self, inputs, options)
-        operation.compute(self.context(inputs[0]), inputs, outputs, *options)
-        return outputs
+    def __init__(self) -> None:
+        self._plans = Plans(self)
 
-    def context(self, array: Any) -> Context:
-        return cpu_context(0)
+    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> Arrays:
+        inputs = tuple(_exportable(a) if isinstance(a, np.ndarray) else a for a in inputs)
+        return self._plans.require(function, inputs, options).compute(inputs)
 
-    def empty(
-        self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
-    ) -> Any:
-        dtype = np.int64 if indices else like.dtype
-        if channels_last:
-            return np.moveaxis(np.empty((shape[0], *shape[2:], shape[1]), dtype), -1, 1)
-        return np.empty(shape, dtype)
+    def device(self, inputs: Arrays) -> Any:
+        return "cpu"
 
-    def empty_like(self, like: Any) -> Any:
-        return np.empty_like(like)
+    def context_source(self, device: Any) -> Callable[[], Context]:
+        return functools.partial(cpu_context, 0)
+
+    def allocator(self, output: Output, device: Any) -> Callable[[], Any]:
+        shape, dtype, order = output
+        if not order:
+            return functools.partial(np.empty, shape, dtype)
+        stored, axes = [shape[axis] for axis in order], np.argsort(order)
+        return lambda: np.empty(stored, dtype).transpose(axes)
+
+    def dtype_name(self, dtype: Any) -> str:
+        return np.dtype(dtype).name
+
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        return np.empty(shape, like.dtype)
 
     def scalar(self, like: Any, value: float) -> Any:
         return np.array(value, like.dtype)
@@ -47,3 +56,8 @@ class NumPy(Backend):
 
     def is_channels_last(self, array: Any) -> bool:
         return bool(array.ndim >= 4 and array.shape[1] > 1 and array.strides[1] == array.itemsize)
+
+
+def _exportable(array: Any) -> Any:
+    """Copies only what DLPack can't describe: foreign byte order and unaligned memory."""
+    return np.require(array, array.dtype.newbyteorder("="), ["A", "E"])

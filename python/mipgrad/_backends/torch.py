@@ -1,8 +1,8 @@
-"""PyTorch: autograd, torch.func and torch.compile around the core's operations.
+"""PyTorch: routes each call to the core, through autograd, or through PyTorch's dispatcher.
 
-Each operation is registered as torch.ops.mipgrad.<name>, which is what tracers and tensor
-subclasses see. That route costs several times a small operation's work, so eager calls on plain
-tensors go straight to the core.
+Each function is registered as torch.ops.mipgrad.<name>, which is what tracers and tensor subclasses
+see. That route costs several times a small operation's work, so eager calls on plain tensors go
+straight to the core.
 """
 
 from __future__ import annotations
@@ -12,100 +12,158 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
-from torch.autograd import forward_ad
+from torch import Tensor, are_deterministic_algorithms_enabled, get_num_threads, is_grad_enabled
+from torch.compiler import is_compiling
 from torch.utils import dlpack
 
 from mipgrad._backends.base import Backend, cpu_context, cuda_context
-from mipgrad._native import Context, InvalidArgument, OutOfDeviceMemory
+from mipgrad._backends.plan import Plan, Plans
+from mipgrad._backends.torch_autograd import Call, TransformedNode, apply_node
+from mipgrad._backends.torch_private import (
+    below_autograd,
+    current_stream,
+    dispatch_mode_count,
+    in_forward_mode,
+    is_functionalized,
+    is_tracing,
+    is_transformed,
+)
+from mipgrad._native import Context, Exporter
 
 if TYPE_CHECKING:
-    from mipgrad._operations.base import Arrays, Operation, Options
+    from mipgrad._operations.base import Function
+    from mipgrad._operations.parameters import Arrays, Options, Output, Outputs
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
-
-to_dlpack = dlpack.to_dlpack  # type: ignore[attr-defined]
-_is_compiling = torch.compiler.is_compiling
-_is_transformed = torch._C._are_functorch_transforms_active
-_dispatch_modes = torch._C._len_torch_dispatch_stack
-_is_deterministic = torch.are_deterministic_algorithms_enabled
-_is_tracing = torch._C._is_tracing
-_is_grad_enabled = torch.is_grad_enabled
-_thread_count = torch.get_num_threads
+_HOST = torch.device("cpu")
 
 
 class PyTorch(Backend):
     array_type = Tensor
     array_name = "a PyTorch tensor"
+    exporter = Exporter(
+        _PLAIN_TYPES,
+        exchange_api=getattr(Tensor, "__dlpack_c_exchange_api__", None),  # Older ones have none.
+        to_dlpack=dlpack.to_dlpack,  # type: ignore[attr-defined]
+        is_lazy=Tensor.is_neg,
+    )
 
     def __init__(self) -> None:
         self._library = torch.library.Library("mipgrad", "DEF")
+        self._plans = Plans(self)
 
-    def register(self, operation: Operation) -> None:
-        def compute(inputs: Arrays, *options: Any) -> list[Tensor]:
-            return list(self._compute(operation, inputs, options))
+    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> Arrays:
+        if is_compiling():
+            return self._dispatch(function, inputs, options)
+        if is_transformed() or dispatch_mode_count() or is_tracing():
+            return self._run_intercepted(function, inputs, options)
+        differentiated = _is_differentiated(inputs)
+        signature = self.exporter.signature(inputs, options, differentiated)
+        plan = self._plans.get((function, signature))
+        if plan is None:
+            if signature is None and self.exporter.signature(inputs, {}, False) is None:
+                return self._dispatch(function, inputs, options)
+            plan = self._plan(function, inputs, options, differentiated)
+            self._plans.keep(function, signature, plan)
+        return apply_node(plan, *inputs) if differentiated else plan.compute(inputs)
 
-        def allocate(inputs: Arrays, *options: Any) -> list[Tensor]:
-            devices = {str(tensor.device) for tensor in inputs if tensor is not None}
-            if len(devices) > 1:
-                raise InvalidArgument(f"{name}: expected one device, got {sorted(devices)}")
-            return list(operation.allocate(self, inputs, options))
+    def _plan(
+        self, function: Function, inputs: Arrays, options: Options, differentiated: bool
+    ) -> Plan | Call:
+        plan = Plan(self, function, inputs, function.checked(self, inputs, options, differentiated))
+        if differentiated:
+            return Call(self, function, inputs, plan.options, plan.outputs, plan.compute)
+        return plan
 
-        def differentiate(inputs: Arrays, *options: Any) -> list[Tensor]:
-            if not _is_differentiated(inputs):
-                return list(_below_autograd(operation, inputs, options))
-            return list(_Node.apply((self, operation, options, _below_autograd), *inputs))
+    def _run_intercepted(self, function: Function, inputs: Arrays, options: Options) -> Arrays:
+        if not is_transformed() or is_functionalized():
+            return self._dispatch(function, inputs, options)
+        options = function.checked(self, inputs, options, True)
+        run = functools.partial(self.run, function, options=options)
+        call = Call(self, function, inputs, options, function.describe(inputs, options), run)
+        return TransformedNode.apply(call, *inputs)  # type: ignore[no-any-return]
 
-        name = operation.name
-        schema = f"{name}(Tensor?[] inputs, {operation.schema}) -> Tensor[]"
+    def _dispatch(self, function: Function, inputs: Arrays, options: Options) -> tuple[Any, ...]:
+        options = function.checked(self, inputs, options, False)
+        outputs = function.describe(inputs, options)
+        operator = getattr(torch.ops.mipgrad, function.name).default
+        tensors = iter(operator(list(inputs), *options.values()))
+        return tuple(None if output is None else next(tensors) for output in outputs)
+
+    def register(self, function: Function) -> None:
+        """The operator takes the inputs as a list, and returns the outputs that are present."""
+
+        def named(values: Sequence[Any]) -> Options:
+            return dict(zip(function.option_kinds, values, strict=True))
+
+        def compute(inputs: Arrays, *values: Any) -> list[Tensor]:
+            plain = tuple(
+                t if t is None or type(t) in _PLAIN_TYPES else t.as_subclass(Tensor) for t in inputs
+            )
+            outputs = self._plans.require(function, plain, named(values)).compute(plain)
+            return [output for output in outputs if output is not None]
+
+        def allocate(inputs: Arrays, *values: Any) -> list[Tensor]:
+            device = self.device(inputs)
+            for name, tensor in zip(function.names(len(inputs), 0)[0], inputs, strict=True):
+                expected = _HOST if function.input_kinds[name].on_host else device
+                if tensor is not None and tensor.device != expected:
+                    function.check.fail(name, f"device {expected}", tensor.device)
+            return [_empty(o, device) for o in function.describe(inputs, named(values)) if o]
+
+        def compute_below_autograd(inputs: Arrays, options: Options) -> tuple[Any, ...]:
+            with below_autograd():
+                return self._dispatch(function, inputs, options)
+
+        def differentiate(inputs: Arrays, *values: Any) -> list[Tensor]:
+            options = named(values)
+            asked_for: Outputs = function.describe(inputs, options)
+            if _is_differentiated(inputs):
+                options = function.checked(self, inputs, options, True)
+                below = functools.partial(compute_below_autograd, options=options)
+                outputs = function.describe(inputs, options)
+                tensors = apply_node(Call(self, function, inputs, options, outputs, below), *inputs)
+            else:
+                tensors = compute_below_autograd(inputs, options)
+            return [tensor for tensor, output in zip(tensors, asked_for, strict=True) if output]
+
+        name = function.name
+        options = [f"{kind.schema} {key}" for key, kind in function.option_kinds.items()]
+        schema = f"{name}({', '.join(['Tensor?[] inputs', *options])}) -> Tensor[]"
         self._library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
         self._library.impl(name, compute, "CPU")
         self._library.impl(name, compute, "CUDA")
         self._library.impl(name, differentiate, "Autograd")
         torch.library.register_fake(f"mipgrad::{name}", allocate, lib=self._library)
 
-    def run(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
-        if _is_compiling():
-            return _dispatch(operation, inputs, options)
-        if _is_transformed():
-            return _TransformedNode.apply(_Call(self, operation, options), *inputs)  # type: ignore[no-any-return]
-        if _dispatch_modes() or _is_tracing():
-            return _dispatch(operation, inputs, options)
-        for tensor in inputs:
-            if tensor is not None and (type(tensor) not in _PLAIN_TYPES or tensor.is_meta):
-                return _dispatch(operation, inputs, options)
-        if _is_differentiated(inputs):
-            return _apply_node((self, operation, options, self._compute), *inputs)
-        return self._compute(operation, inputs, options)
+    def device(self, inputs: Arrays) -> Any:
+        return next((t.device for t in inputs if t is not None and not t.is_cpu), _HOST)
 
-    def _compute(self, operation: Operation, inputs: Arrays, options: Options) -> Arrays:
-        outputs = operation.allocate(self, inputs, options)
-        arguments = (operation, self.context(outputs[0]), inputs, outputs, options)
-        try:
-            _fill(*arguments)
-        except OutOfDeviceMemory:
-            torch.cuda.empty_cache()  # PyTorch may be holding on to what our scratch memory needs.
-            _fill(*arguments)
-        return outputs
+    def context_source(self, device: Any) -> Callable[[], Context]:
+        if device.type != "cuda":
+            return lambda: cpu_context(get_num_threads())
+        index = device.index
+        return lambda: _stream_context(
+            index, current_stream(index), are_deterministic_algorithms_enabled()
+        )
 
-    def context(self, array: Any) -> Context:
-        if not array.is_cuda:
-            return cpu_context(_thread_count())
-        index = array.get_device()
-        context = cuda_context(index).on_stream(torch._C._cuda_getCurrentRawStream(index))
-        return context.with_deterministic() if _is_deterministic() else context
+    def allocator(self, output: Output, device: Any) -> Callable[[], Any]:
+        shape, dtype, order = output
+        strides, stride = [0] * len(shape), 1
+        for axis in reversed(order or range(len(shape))):
+            strides[axis], stride = stride, stride * max(shape[axis], 1)
+        # An empty tensor's method, since keyword arguments are slow to parse.
+        make = _prototype(_dtype(dtype), device).new_empty_strided
+        return functools.partial(make, tuple(shape), tuple(strides))
 
-    def empty(
-        self, like: Any, shape: Sequence[int], channels_last: bool = False, indices: bool = False
-    ) -> Any:
-        if not channels_last and not indices:
-            return like.new_empty(*shape)
-        layout = _CHANNELS_LAST[len(shape)] if channels_last else torch.contiguous_format
-        dtype = torch.int64 if indices else like.dtype
-        return torch.empty(shape, dtype=dtype, device=like.device, memory_format=layout)
+    def free_memory(self) -> None:
+        torch.cuda.empty_cache()
 
-    empty_like = staticmethod(torch.empty_like)  # type: ignore[assignment]
+    def dtype_name(self, dtype: Any) -> str:
+        return str(dtype).removeprefix("torch.")
+
+    def empty(self, like: Any, shape: Sequence[int]) -> Any:
+        return like.new_empty(shape)
 
     def scalar(self, like: Any, value: float) -> Any:
         return like.new_full((), value)
@@ -119,9 +177,6 @@ class PyTorch(Backend):
     def truncate(self, size: float) -> int:
         return torch.sym_int(size)  # type: ignore[no-any-return]
 
-    def records_gradient(self, array: Any) -> bool:
-        return bool(array.requires_grad and torch.is_grad_enabled())
-
     def autocast_device(self, array: Any) -> str | None:
         device = "cuda" if array.is_cuda else "cpu"
         return device if torch.is_autocast_enabled(device) else None
@@ -130,124 +185,30 @@ class PyTorch(Backend):
         return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
 
 
-def _export(tensors: Arrays) -> list[Any]:
-    """DLPack knows nothing of PyTorch's lazy negation and zeros, so those are written out."""
-    capsules: list[Any] = []
-    for tensor in tensors:
-        if tensor is not None:
-            lazy = tensor.is_neg() or tensor._is_zerotensor()
-            tensor = to_dlpack(tensor.clone() if lazy else tensor)
-        capsules.append(tensor)
-    return capsules
-
-
-def _fill(
-    operation: Operation, context: Context, inputs: Arrays, outputs: Arrays, options: Options
-) -> None:
-    operation.compute(context, _export(inputs), [*map(to_dlpack, outputs)], *options)
-
-
-def _is_differentiated(tensors: Arrays) -> bool:
-    if _is_grad_enabled():
-        for tensor in tensors:
-            if tensor is not None and tensor.requires_grad:
+def _is_differentiated(inputs: Arrays) -> bool:
+    if is_grad_enabled():
+        for tensor in inputs:
+            if getattr(tensor, "requires_grad", False):
                 return True
-    return forward_ad._current_level >= 0
+    return in_forward_mode()
 
 
-def _dispatch(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
-    return getattr(torch.ops.mipgrad, operation.name).default(list(inputs), *options)  # type: ignore[no-any-return]
+@functools.lru_cache(maxsize=256)
+def _stream_context(index: int, stream: int, deterministic: bool) -> Context:
+    return cuda_context(index).on_stream(stream).with_deterministic(deterministic)
 
 
-def _below_autograd(operation: Operation, inputs: Arrays, options: Options) -> Arrays:
-    with torch._C._AutoDispatchBelowAutograd():
-        return _dispatch(operation, inputs, options)
+@functools.cache
+def _prototype(dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.empty(0, dtype=dtype, device=device)
 
 
-def _is_reached(node: Any) -> bool:
-    """Whether the running backward pass needs what flows to this node."""
-    try:
-        return node is not None and torch._C._will_engine_execute_node(node)
-    except RuntimeError:  # Its answer for a leaf that autograd.grad() was asked about.
-        return True
+def _dtype(dtype: torch.dtype | str) -> torch.dtype:
+    return getattr(torch, dtype) if isinstance(dtype, str) else dtype
 
 
-def _remember(ctx: Any, call: Any, inputs: Arrays, outputs: Arrays) -> None:
-    ctx.call = call
-    ctx.set_materialize_grads(False)
-    saved = call[1].saved(inputs, outputs)
-    ctx.has_saved = bool(saved)
-    if saved:
-        ctx.save_for_backward(*saved)
-        if forward_ad._current_level >= 0:
-            ctx.save_for_forward(*saved)
-
-
-class _Node(torch.autograd.Function):
-    """Any operation in autograd's graph. `call` is (backend, operation, options, compute)."""
-
-    @staticmethod
-    def forward(ctx: Any, call: Any, *inputs: Tensor | None) -> tuple[Tensor, ...]:
-        _, operation, options, compute = call
-        outputs = tuple(compute(operation, inputs, options))
-        _remember(ctx, call, inputs, outputs)
-        return outputs
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
-        backend, operation, options, _ = ctx.call
-        wanted = ctx.needs_input_grad[1:]
-        if gradients[0] is None and all(gradient is None for gradient in gradients):
-            return (None,) * (1 + len(wanted))
-        # A node that saved nothing, such as a pyramid's, can serve any number of backward passes.
-        saved = ctx.saved_tensors if ctx.has_saved else ()
-        try:
-            return None, *operation.pull_back(backend, saved, options, gradients, wanted)
-        except NotImplementedError:
-            # The missing derivative may be one that this pass has no use for, as in hvp().
-            nodes = (node for node, _ in ctx.next_functions)
-            wanted = [t is not None and _is_reached(next(nodes)) for t in saved]
-            return None, *operation.pull_back(backend, saved, options, gradients, wanted)
-
-    @staticmethod
-    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
-        backend, operation, options, _ = ctx.call
-        saved = ctx.saved_tensors if ctx.has_saved else ()
-        # PyTorch turns forward mode off here, which would lose an outer jvp's tangents.
-        with forward_ad._set_fwd_grad_enabled(True):
-            primals = [t if t is None else forward_ad.unpack_dual(t).primal for t in saved]
-            return tuple(operation.push_forward(backend, primals, options, tangents))
-
-
-# Function.apply's own Python only serves torch.func, which run() has already ruled out.
-_apply_node: Callable[..., Arrays] = super(torch.autograd.Function, _Node).apply
-
-
-class _Call:
-    """A call as one opaque argument: torch.func would take a tuple apart."""
-
-    def __init__(self, backend: Backend, operation: Operation, options: Options) -> None:
-        self.parts = (backend, operation, options, None)
-        self.run = functools.partial(backend.run, operation, options=options)
-
-
-class _TransformedNode(_Node):
-    """The same under torch.func, whose form of a Function is slower to call."""
-
-    @staticmethod
-    def forward(call: _Call, *inputs: Tensor | None) -> tuple[Tensor, ...]:  # type: ignore[override]
-        return tuple(call.run(inputs))
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        _remember(ctx, inputs[0].parts, inputs[1:], output)
-
-    @staticmethod
-    def vmap(info: Any, in_dims: Any, *arguments: Any) -> tuple[tuple[Tensor, ...], int]:
-        call, *inputs = arguments
-        mapped = list(zip(inputs, in_dims[1:], strict=True))
-        results = [
-            call.run([t if axis is None else t.select(axis, i) for t, axis in mapped])
-            for i in range(info.batch_size)
-        ]
-        return tuple(torch.stack(outputs) for outputs in zip(*results, strict=True)), 0
+def _empty(output: Output, device: torch.device) -> Tensor:
+    shape, dtype, order = output
+    if not order:
+        return torch.empty(shape, dtype=_dtype(dtype), device=device)
+    return torch.empty_permuted(shape, tuple(order), dtype=_dtype(dtype), device=device)

@@ -1,1 +1,1 @@
-"""The core's operations: the shapes of their outputs, and their derivatives."""
+"""The core's operations, each declared once. `base.Operation.declare` says how."""

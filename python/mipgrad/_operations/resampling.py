@@ -5,19 +5,19 @@ D[V](T, p), the derivative of the output along each direction in turn. The backw
 gradient of g · D[V](T, p) in p and T. All is linear in T, g and each v, so differentiating either
 gives sums of the same two operations, with at most one more direction.
 
-Inputs are laid out as (*p, *T, *v1, …), and for the backward g follows. The first option is the
-number of directions, and the backward has a mask of the gradients wanted before it.
+Inputs are laid out as (*p, *T, *v1, …), and for the backward g follows. The option `directions`
+says how many there are.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import compress
 from typing import Any, NamedTuple
 
-from mipgrad._backends import Backend
-from mipgrad._operations.base import Arrays, Operation, Options
+from mipgrad._operations.base import Backward, Operation
+from mipgrad._operations.parameters import Arrays, Floats, Options, Output, Outputs, channels_order
 
+_UV_RANKS = range(2, 8)
 _MAX_ORDER = 2
 
 
@@ -65,19 +65,11 @@ def _add(terms: Iterable[Arrays]) -> Arrays:
     return sums
 
 
-def _spread(arrays: Arrays, wanted: Sequence[bool]) -> list[Any]:
-    remaining = iter(arrays)
-    return [next(remaining) if want else None for want in wanted]
-
-
 class Resampling(Operation):
-    coordinate_count: int
+    coordinate_count = 1
+    second_derivatives_read_gradients = True
 
-    def __init__(self, name: str, schema: str) -> None:
-        super().__init__(name, f"int directions, {schema}")
-        self.backward = ResamplingBackward(self)
-
-    def split(self, flat: Arrays, directions: int) -> Point:
+    def _split(self, flat: Arrays, directions: int) -> Point:
         n = self.coordinate_count
         end = len(flat) - n * directions
         return Point(
@@ -88,137 +80,127 @@ class Resampling(Operation):
         if order > _MAX_ORDER:
             raise NotImplementedError(f"{self.name}: no third derivatives in the coordinates")
 
-    def output_at(self, backend: Backend, point: Point, options: Options) -> Arrays:
+    def _output_at(self, point: Point, options: Options) -> Arrays:
         self._check_order(len(point.directions))
-        return backend.run(self, point.flat(), (len(point.directions), *options[1:]))
+        return self(*point.flat(), **options | {"directions": len(point.directions)})
 
-    def gradients_at(
-        self, backend: Backend, point: Point, options: Options, g: Any, wanted: Sequence[bool]
-    ) -> list[Any]:
+    def _gradients_at(self, point: Point, options: Options, g: Any, wanted: Outputs) -> list[Any]:
         """The gradients of the coordinates and images."""
         if not any(wanted):
             return [None] * len(wanted)
         self._check_order(len(point.directions) + any(wanted[: self.coordinate_count]))
-        options = (wanted, len(point.directions), *options[1:])
-        return _spread(backend.run(self.backward, (*point.flat(), g), options), wanted)
+        options = options | {"directions": len(point.directions)}
+        return list(super().pull_back(point.flat(), options, (g,), wanted))
+
+    def gradient_order(self, input: Any, outputs: Outputs) -> Sequence[int]:
+        """The input's own, so that autograd needn't copy the gradient."""
+        strides = input.stride()
+        if input.is_contiguous() or 0 in strides:
+            return ()
+        return sorted(range(input.ndim), key=lambda axis: -strides[axis])
+
+    def direct_backward(self, options: Options) -> Backward | None:
+        return None if options["directions"] else self.backward
 
     def pull_back(
-        self,
-        backend: Backend,
-        saved: Arrays,
-        options: Options,
-        gradients: Arrays,
-        wanted: Sequence[bool],
+        self, saved: Arrays, options: Options, gradients: Arrays, wanted: Outputs
     ) -> Arrays:
-        if options[0] == 0:  # The ordinary backward, without the cost of the general case.
-            outputs = backend.run(self.backward, (*saved, *gradients), (wanted, *options))
-            return _spread(outputs, wanted)
-        (g,), point, want = gradients, self.split(saved, options[0]), self.split(wanted, options[0])
-        results = self.gradients_at(backend, point, options, g, (*want.coordinates, *want.images))
+        (g,) = gradients
+        point, want = (self._split(flat, options["directions"]) for flat in (saved, wanted))
+        results = self._gradients_at(point, options, g, (*want.coordinates, *want.images))
         for index, want_direction in enumerate(want.directions):
-            mask = (*want_direction, *(False for _ in point.images))
+            mask = (*want_direction, *(None for _ in point.images))
             others = point.with_direction(index)
-            results += self.gradients_at(backend, others, options, g, mask)[: len(want_direction)]
+            results += self._gradients_at(others, options, g, mask)[: len(want_direction)]
         return results
 
-    def push_forward(
-        self, backend: Backend, saved: Arrays, options: Options, tangents: Arrays
-    ) -> Arrays:
-        point, moved = self.split(saved, options[0]), self.split(tangents, options[0])
+    def push_forward(self, saved: Arrays, options: Options, tangents: Arrays) -> Arrays:
+        point, moved = (self._split(flat, options["directions"]) for flat in (saved, tangents))
         terms = list(point.variations(moved))
         if _present(moved.images):
             terms.append(point.with_images(moved.images))
-        return _add(self.output_at(backend, term, options) for term in terms)
+        return _add(self._output_at(term, options) for term in terms)
 
-
-class ResamplingBackward(Operation):
-    def __init__(self, forward: Resampling) -> None:
-        super().__init__(f"{forward.name}_backward", f"bool[] wanted, {forward.schema}")
-        self.forward = forward
-
-    def allocate(self, backend: Backend, inputs: Arrays, options: Options) -> Arrays:
-        return [*map(backend.empty_like, compress(inputs, options[0]))]
-
-    def pull_back(
-        self,
-        backend: Backend,
-        saved: Arrays,
-        options: Options,
-        gradients: Arrays,
-        wanted: Sequence[bool],
+    def pull_back_backward(
+        self, inputs: Arrays, options: Options, gradients: Arrays, wanted: Outputs, made: Outputs
     ) -> Arrays:
-        forward, n, mask, options = (
-            self.forward,
-            self.forward.coordinate_count,
-            options[0],
-            options[1:],
-        )
-        point, g = forward.split(saved[:-1], options[0]), saved[-1]
-        weights = forward.split(_spread(gradients, mask), 0)
+        n = self.coordinate_count
+        point, g = self._split(inputs[:-1], options["directions"]), inputs[-1]
+        weights = self._split(gradients, 0)
 
-        def term(at: Point, want: Sequence[bool]) -> Arrays:
-            results: Arrays = [None] * len(want)
-            if any(want):
-                at_options = (len(at.directions), *options[1:])
-                results = forward.pull_back(backend, at.flat(), at_options, (g,), want)
-            output = forward.output_at(backend, at, options)[0] if wanted[-1] else None
+        def term(at: Point, want: Outputs) -> Arrays:
+            results = self.pull_back(
+                at.flat(), options | {"directions": len(at.directions)}, (g,), want
+            )
+            output = self._output_at(at, options)[0] if wanted[-1] else None
             return (*results[: len(wanted) - 1], output)
 
         terms = []
         if _present(weights.coordinates):
-            terms.append(term(point.along(weights.coordinates), (*wanted[:-1], *[False] * n)))
+            terms.append(term(point.along(weights.coordinates), (*wanted[:-1], *[None] * n)))
         if _present(weights.images):
-            want = (*wanted[:n], *[False] * len(point.images), *wanted[len(mask) : -1])
+            want = (*wanted[:n], *[None] * len(point.images), *wanted[len(made) : -1])
             terms.append(term(point.with_images(weights.images), want))
         return _add(terms)
 
-    def push_forward(
-        self, backend: Backend, saved: Arrays, options: Options, tangents: Arrays
+    def push_forward_backward(
+        self, inputs: Arrays, options: Options, tangents: Arrays, made: Outputs
     ) -> Arrays:
-        forward, n, mask, options = (
-            self.forward,
-            self.forward.coordinate_count,
-            options[0],
-            options[1:],
-        )
-        point, g = forward.split(saved[:-1], options[0]), saved[-1]
-        moved, moved_g = forward.split(tangents[:-1], options[0]), tangents[-1]
-        terms = [
-            forward.gradients_at(backend, p, options, g, mask) for p in point.variations(moved)
-        ]
+        point, g = self._split(inputs[:-1], options["directions"]), inputs[-1]
+        moved, moved_g = self._split(tangents[:-1], options["directions"]), tangents[-1]
+        terms = [self._gradients_at(p, options, g, made) for p in point.variations(moved)]
         if moved_g is not None:
-            terms.append(forward.gradients_at(backend, point, options, moved_g, mask))
+            terms.append(self._gradients_at(point, options, moved_g, made))
         if _present(moved.images):
-            want = (*mask[:n], *[False] * len(point.images))
-            at = point.with_images(moved.images)
-            terms.append(forward.gradients_at(backend, at, options, g, want))
-        triples = zip(_add(terms), saved, mask, strict=False)
-        return [b.new_zeros(b.shape) if a is None else a for a, b, want in triples if want]
+            want = (*made[: self.coordinate_count], *[None] * len(point.images))
+            terms.append(self._gradients_at(point.with_images(moved.images), options, g, want))
+        triples = zip(_add(terms), inputs, made, strict=False)
+        return [b.new_zeros(b.shape) if a is None and want else a for a, b, want in triples]
 
 
-class Sample(Resampling):
-    """The coordinates are uv, jacobian and lod_bias, and the images are the levels."""
-
+class Sampling(Resampling):
     coordinate_count = 3
 
-    def allocate(self, backend: Backend, inputs: Arrays, options: Options) -> Arrays:
-        uv, texture = inputs[0], inputs[3]
-        return (backend.empty(texture, (*uv.shape[:-1], texture.shape[-1])),)
+
+@Sampling.declare(outputs=["output"], saved=["uv", "jacobian", "lod_bias", "texture"])
+def sample(
+    uv: Floats,
+    jacobian: Floats | None,
+    lod_bias: Floats | None,
+    *texture: Floats | None,
+    directions: int,
+    build_levels: bool,
+    footprint: str,
+    filter: str,
+    wrap: str,
+    max_anisotropy: int,
+    force_max_taps: bool,
+    clip_footprint: bool,
+) -> Outputs:
+    check = sample.check
+    check.axes("uv", uv, _UV_RANKS)
+    if jacobian is not None:
+        check.axes("jacobian", jacobian, (uv.ndim + 1,))
+    levels: Arrays = texture[: len(texture) - Sampling.coordinate_count * directions]
+    if len(levels) == 0:
+        check.fail("texture", "at least one level", "none")
+    for level in levels:
+        check.array(check.backend("uv", uv), "texture", level, (4,))
+    return [Output((*uv.shape[:-1], levels[0].shape[-1]), levels[0].dtype)]
 
 
-class GridSample(Resampling):
-    coordinate_count = 1
-
-    def allocate(self, backend: Backend, inputs: Arrays, options: Options) -> Arrays:
-        grid, image = inputs[0], inputs[1]
-        return (backend.empty(image, (*image.shape[:2], *grid.shape[1:-1]), options[1]),)
-
-
-SAMPLE = Sample(
-    "sample",
-    "bool build_levels, str footprint, str filter, str wrap, int max_anisotropy, "
-    "bool force_max_taps, bool clip_footprint",
-)
-GRID_SAMPLE = GridSample(
-    "grid_sample", "bool channels_last, str mode, str padding_mode, bool align_corners"
-)
+@Resampling.declare(outputs=["output"], saved=["grid", "input", "direction"])
+def grid_sample(
+    grid: Floats,
+    input: Floats,
+    *direction: Floats,
+    directions: int,
+    mode: str,
+    padding_mode: str,
+    align_corners: bool,
+    channels_last: bool,
+) -> Outputs:
+    grid_sample.check.axes("input", input, (4, 5))
+    grid_sample.check.axes("grid", grid, (input.ndim,))
+    order = channels_order(channels_last, input.ndim)
+    return [Output((*input.shape[:2], *grid.shape[1:-1]), input.dtype, order)]

@@ -1,0 +1,154 @@
+"""Any function of the core as one node of autograd's graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, is_grad_enabled
+from torch.autograd import forward_ad
+
+from mipgrad._backends.plan import Plan
+from mipgrad._backends.torch_private import (
+    bare_apply,
+    dispatch_mode_count,
+    in_forward_mode,
+    is_reached,
+    is_transformed,
+    set_forward_mode,
+)
+
+if TYPE_CHECKING:
+    from mipgrad._backends.base import Backend
+    from mipgrad._operations.base import Function
+    from mipgrad._operations.parameters import Arrays, Options, Outputs
+
+
+class Call:
+    """A function with checked options, and what its node needs to know of inputs of some shapes."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        function: Function,
+        inputs: Arrays,
+        options: Options,
+        outputs: Outputs,
+        compute: Callable[[tuple[Any, ...]], tuple[Any, ...]],
+    ) -> None:
+        self.backend, self.function, self.options = backend, function, options
+        self.compute = compute
+        input_names, output_names = function.names(len(inputs), len(outputs))
+        self.is_given = [tensor is not None for tensor in inputs]
+        self.is_saved = [name in function.saved for name in input_names + output_names]
+        self.saves = any(self.is_saved)
+        self.constant_outputs = [
+            i for i, name in enumerate(output_names) if outputs[i] and name in function.constant
+        ]
+        self.gradients = function.describe_gradients(backend, inputs, outputs)
+        self.backward_plans: dict[tuple[bool, ...], Plan] = {}
+        """By the node's `needs_input_grad`."""
+
+    def wanted(self, needed: Sequence[bool]) -> Outputs:
+        return [g if need else None for g, need in zip(self.gradients, needed, strict=True)]
+
+
+class Node(torch.autograd.Function):
+    """Its arguments are a Call and the inputs."""
+
+    @staticmethod
+    def forward(ctx: Any, call: Call, *inputs: Tensor | None) -> tuple[Tensor | None, ...]:
+        outputs = call.compute(inputs)
+        _remember(ctx, call, inputs, outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        call: Call = ctx.call
+        needed = ctx.needs_input_grad
+        if gradients[0] is None and all(gradient is None for gradient in gradients):
+            return (None,) * len(needed)
+        # A node that saved nothing, such as a pyramid's, can serve any number of backward passes.
+        saved = ctx.saved_tensors if call.saves else ()
+        if not (
+            is_grad_enabled() or dispatch_mode_count() or is_transformed() or in_forward_mode()
+        ):
+            inputs = saved + gradients
+            plan = call.backward_plans.get(needed) or _plan_backward(call, needed, inputs)
+            results = plan and plan.launch(inputs)
+            if results:
+                return None, *results
+        try:
+            return None, *_pull_back(call, saved, gradients, needed[1:])
+        except NotImplementedError:
+            # The missing derivative may be one that this pass has no use for, as in hvp().
+            nodes = (node for node, _ in ctx.next_functions)
+            reached = [given and is_reached(next(nodes)) for given in call.is_given]
+            return None, *_pull_back(call, saved, gradients, reached)
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        call: Call = ctx.call
+        saved = ctx.saved_tensors if call.saves else ()
+        # PyTorch turns forward mode off here, which would lose an outer jvp's tangents.
+        with set_forward_mode(True):
+            primals = [t if t is None else forward_ad.unpack_dual(t).primal for t in saved]
+            return tuple(call.function.push_forward(primals, call.options, tangents))
+
+
+apply_node: Callable[..., Arrays] = bare_apply(Node)
+
+
+def _remember(ctx: Any, call: Call, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
+    ctx.call = call
+    ctx.set_materialize_grads(False)
+    if call.constant_outputs:
+        ctx.mark_non_differentiable(*[outputs[i] for i in call.constant_outputs])
+    if call.saves:
+        ctx.save_for_backward(*compress(inputs + outputs, call.is_saved))
+        if in_forward_mode():
+            ctx.save_for_forward(*compress(inputs + outputs, call.is_saved))
+
+
+def _plan_backward(call: Call, needed: tuple[bool, ...], inputs: tuple[Any, ...]) -> Plan | None:
+    """Autograd gives gradients their outputs' shapes and types, so one plan serves every pass."""
+    backward, wanted = call.function.direct_backward(call.options), call.wanted(needed[1:])
+    if not (backward and any(wanted) and call.backend.exporter.signature(inputs, {}, False)):
+        return None
+    plan = Plan(call.backend, backward, inputs, backward.options_for(call.options, wanted))
+    call.backward_plans[needed] = plan
+    return plan
+
+
+def _pull_back(call: Call, saved: Arrays, gradients: Arrays, needed: Sequence[bool]) -> Arrays:
+    wanted = call.wanted(needed)
+    return (
+        call.function.pull_back(saved, call.options, gradients, wanted) if any(wanted) else wanted
+    )
+
+
+class TransformedNode(Node):
+    """The same under torch.func, whose form of a Function is slower to call."""
+
+    @staticmethod
+    def forward(call: Call, *inputs: Tensor | None) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        return call.compute(inputs)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _remember(ctx, inputs[0], inputs[1:], output)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, call: Call, *inputs: Any) -> tuple[tuple[Any, ...], int]:
+        def item(tensor: Any, axis: int | None, index: int) -> Any:
+            if axis is None:
+                return tensor
+            # An empty batch still needs one result, for its shape: a sum over nothing is zeros.
+            return tensor.select(axis, index) if count else tensor.sum(axis, dtype=tensor.dtype)
+
+        count, mapped = info.batch_size, list(zip(inputs, in_dims[1:], strict=True))
+        results = [call.compute(tuple(item(*m, i) for m in mapped)) for i in range(max(count, 1))]
+        columns = zip(*results, strict=True)
+        return tuple(None if c[0] is None else torch.stack(c)[:count] for c in columns), 0
