@@ -1,6 +1,8 @@
 """The drop-ins, and recorded outputs and gradients of the libraries that they stand in for."""
 
 import json
+import math
+from functools import partial
 
 import pytest
 import torch
@@ -79,6 +81,50 @@ def test_nvdiffrast_adds_its_bias_before_clamping(scene):
     assert_close(nvdiffrast.texture(tex, uv, None, bias, max_mip_level=2), level(tex, uv, 2))
 
 
+def test_nvdiffrast_takes_an_empty_uv_da_as_none(scene):
+    tex, uv = scene
+    empty = uv[..., :0]
+    assert_close(nvdiffrast.texture(tex, uv, empty), level(tex, uv, 0))
+    assert_close(nvdiffrast.texture(tex, uv, empty, 2), level(tex, uv, 2))
+
+
+@pytest.mark.parametrize("filter_mode", ["auto", "linear-mipmap-nearest"])
+def test_nvdiffrast_takes_plain_numbers(scene, filter_mode):
+    tex, uv = scene
+    texture = partial(nvdiffrast.texture, tex, uv, filter_mode=filter_mode)
+    assert_close(texture(isotropic(uv, 2), 1), level(tex, uv, 2))
+    assert_close(texture(None, 3.0), level(tex, uv, 3))
+    assert_close(texture(None, 3.0, max_mip_level=2.5), level(tex, uv, 2))
+    assert_close(texture(None, 3, nvdiffrast.texture_construct_mip(tex, 1.0)), level(tex, uv, 1))
+    with pytest.raises(ValueError, match="max_mip_level: expected a finite number"):
+        texture(None, 3, max_mip_level=math.nan)
+    with pytest.raises(TypeError, match="mip_level_bias: expected a number"):
+        texture(None, "3")
+
+
+def test_nvdiffrast_never_cuts_a_supplied_mip(scene):
+    tex, uv = scene
+    for mip in (nvdiffrast.texture_construct_mip(tex), mipgrad.pyramid(tex)[1:]):
+        assert_close(nvdiffrast.texture(tex, uv, None, 3, mip, max_mip_level=1), level(tex, uv, 3))
+
+
+@pytest.mark.parametrize("texels", [None, 0, 1e-12, 0.5, 1e6])
+@pytest.mark.parametrize("amount", [-200, 200])
+@pytest.mark.parametrize("boundary_mode", ["wrap", "cube"])
+def test_nvdiffrast_huge_bias_has_finite_gradients(device, texels, amount, boundary_mode):
+    cube = boundary_mode == "cube"
+    tex = torch.rand(1, *[6] * cube, 16, 16, 2, device=device)
+    uv = torch.rand(2, 3, 4, 2 + cube, device=device)
+    bias = torch.full_like(uv[..., 0], amount)
+    uv_da = None if texels is None else torch.randn_like(uv).repeat(1, 1, 1, 2) * texels / 16
+    leaves = [t.requires_grad_() for t in (tex, uv, uv_da, bias) if t is not None]
+    output = nvdiffrast.texture(tex, uv, uv_da, bias, boundary_mode=boundary_mode)
+    chosen = mipgrad.pyramid(tex)[0 if amount < 0 or texels == 0 else -1]
+    assert_close(output, nvdiffrast.texture(chosen, uv, boundary_mode=boundary_mode))
+    for gradient in torch.autograd.grad(output.square().sum(), leaves):
+        assert gradient.isfinite().all()
+
+
 def test_nvdiffrast_filter_modes(scene):
     tex, uv = scene
     for texels, index in [(0.5, 0), (2, 1), (3.9, 1), (4, 2), (99, 4)]:
@@ -124,9 +170,11 @@ def test_nvdiffrast_cube_face_is_an_ordinary_texture(device, filter_mode):
     assert_close(actual, nvdiffrast.texture(cube[:, 4], uv, uv_da, filter_mode=filter_mode))
 
 
-def test_drtk_ignores_align_corners_and_keeps_the_layout(scene):
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_drtk_ignores_align_corners_and_is_contiguous(scene, layout):
     tex, uv = scene
-    levels = [level.permute(0, 3, 1, 2).contiguous() for level in mipgrad.pyramid(tex)]
+    levels = [level.permute(0, 3, 1, 2) for level in mipgrad.pyramid(tex)]
+    levels = [level.contiguous(memory_format=layout) for level in levels]
     arguments = (levels, uv, isotropic(uv, 3).unflatten(-1, (2, 2)), 4)
     output = drtk.mipmap_grid_sample(*arguments, align_corners=True)
     assert output.is_contiguous()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from mipgrad import sample
@@ -39,7 +38,7 @@ def mipmap_grid_sample(
         clip_grad: Shortens footprints that ask for a level coarser than the last.
 
     Returns:
-        (N, C, h, w).
+        (N, C, h, w), contiguous.
     """
     backend = _CHECK.backend("grid", grid)
     _CHECK.array(backend, "grid", grid, (4,))
@@ -62,5 +61,4 @@ def mipmap_grid_sample(
         clip_footprint=clip_grad,
         **options,
     ).permute(0, 3, 1, 2)
-    layout = torch.channels_last if backend.is_channels_last(input[0]) else torch.contiguous_format
-    return output.contiguous(memory_format=layout)
+    return output.contiguous()
