@@ -2,9 +2,16 @@ find_package(hwy REQUIRED)
 
 # A folder for each operation. Its cpu/ and cuda/ hold schedules tuned for one device, and its own
 # sources the stages that run on both.
-file(GLOB cpu_sources CONFIGURE_DEPENDS */cpu/*.cpp)
-file(GLOB cuda_sources CONFIGURE_DEPENDS */cuda/*.cu)
-file(GLOB portable_sources CONFIGURE_DEPENDS */*.cpp)
+set(MIPGRAD_KERNELS * CACHE STRING "The folders of kernels/ to build. Other operations won't link.")
+function(mipgrad_kernel_sources result pattern)
+  list(TRANSFORM MIPGRAD_KERNELS APPEND /${pattern} OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+mipgrad_kernel_sources(cpu_sources cpu/*.cpp)
+mipgrad_kernel_sources(cuda_sources cuda/*.cu)
+mipgrad_kernel_sources(portable_sources *.cpp)
+
 mipgrad_add_library(kernels ${cpu_sources})
 if(MIPGRAD_FLOAT32_ONLY)
   list(FILTER cuda_sources EXCLUDE REGEX "_(float16|bfloat16|float64)\\.cu$")
