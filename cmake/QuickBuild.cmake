@@ -1,17 +1,20 @@
 # MIPGRAD_QUICK_BUILD. Most files spend half of their time reading the standard library's headers,
 # and a fit spends nearly all of its own in two layers.
-target_precompile_headers(mipgrad_platform PRIVATE
+set(standard_headers
   <algorithm> <array> <atomic> <bit> <charconv> <chrono> <cmath> <cstring> <filesystem> <fstream>
   <functional> <map> <memory> <mutex> <numbers> <numeric> <optional> <set> <span> <string>
   <unordered_map> <variant> <vector>)
 
 get_property(layers GLOBAL PROPERTY MIPGRAD_LAYERS)
 foreach(name IN LISTS layers)
-  if(NOT name STREQUAL "platform")
-    target_precompile_headers(mipgrad_${name} REUSE_FROM mipgrad_platform)
-  endif()
   if(NOT name MATCHES "^(kernels|fit)$")
     target_compile_options(mipgrad_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  endif()
+  # g++ 12 crashes on headers that were precompiled at another level of optimization.
+  if(name MATCHES "^(kernels|fit|platform)$")
+    target_precompile_headers(mipgrad_${name} PRIVATE ${standard_headers})
+  else()
+    target_precompile_headers(mipgrad_${name} REUSE_FROM mipgrad_platform)
   endif()
 endforeach()
 if(MIPGRAD_BUILD_FIT)
