@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(mipgrad_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN mipgrad
   native/arguments.cpp native/arrays.cpp native/exporter.cpp native/launcher.cpp
-  native/module.cpp native/operators.cpp native/sampler.cpp)
+  native/module.cpp native/operators.cpp native/rasterizer.cpp native/render.cpp native/sampler.cpp)
 mipgrad_set_flags(mipgrad_python)
 target_link_libraries(mipgrad_python PRIVATE mipgrad::mipgrad mipgrad::platform)
 target_compile_definitions(mipgrad_python PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")

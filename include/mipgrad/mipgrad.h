@@ -1,6 +1,7 @@
 // The whole core: include this and link mipgrad::mipgrad.
 #pragma once
 
+#include <mipgrad/antialias.h>
 #include <mipgrad/context.h>
 #include <mipgrad/derivatives.h>
 #include <mipgrad/error.h>
@@ -8,6 +9,8 @@
 #include <mipgrad/interpolate.h>
 #include <mipgrad/pool.h>
 #include <mipgrad/pyramid.h>
+#include <mipgrad/rasterize.h>
+#include <mipgrad/render.h>
 #include <mipgrad/sample.h>
 #include <mipgrad/tensor.h>
 #include <mipgrad/view.h>

@@ -134,4 +134,9 @@ void define(nb::module_& module, const std::string& name, Kernel forward, Kernel
   module.attr((name + "_backward").c_str()) = BoundKernel{backward};
 }
 
+void define(nb::module_& module, const std::string& name, Kernel forward) {
+  define(module, name, forward,
+         [](const Arguments& call) { call.fail("derivatives", "none to be taken", "a backward"); });
+}
+
 }  // namespace mipgrad::python

@@ -43,6 +43,8 @@ NB_MODULE(_native, module) {
   mipgrad::python::bind_launcher(module);
   mipgrad::python::bind_sampler(module);
   mipgrad::python::bind_operators(module);
+  mipgrad::python::bind_rasterizer(module);
+  mipgrad::python::bind_render(module);
 #ifdef MIPGRAD_WITH_FIT
   mipgrad::python::bind_scene(module);
   mipgrad::python::bind_fit(module);

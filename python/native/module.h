@@ -10,10 +10,14 @@ namespace mipgrad::python {
 
 /// Gives the operation of that name in mipgrad/_operations its two functions.
 void define(nanobind::module_& module, const std::string& name, Kernel forward, Kernel backward);
+/// For one that has no derivatives.
+void define(nanobind::module_& module, const std::string& name, Kernel forward);
 
 void bind_launcher(nanobind::module_& module);
 void bind_sampler(nanobind::module_& module);
 void bind_operators(nanobind::module_& module);
+void bind_rasterizer(nanobind::module_& module);
+void bind_render(nanobind::module_& module);
 
 void bind_scene(nanobind::module_& module);
 void bind_fit(nanobind::module_& module);

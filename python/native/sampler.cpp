@@ -1,14 +1,11 @@
 // The pyramid and the sampler.
 #include <mipgrad/derivatives.h>
 
-#include <algorithm>
-
+#include "levels.h"
 #include "module.h"
 
 namespace mipgrad::python {
 namespace {
-
-using Views = std::vector<View>;
 
 void pyramid_forward(const Arguments& call) {
   build_pyramid(call.context(), call.array("texture"), call.arrays("coarser"));
@@ -30,30 +27,6 @@ void pyramid_gradients(const Arguments& call) {
   build_pyramid_backward(context, levels, grad_texture);
 }
 
-/// The caller's levels, and if asked the rest of a pyramid in scratch memory.
-class LevelList {
- public:
-  LevelList(const Context& context, Views given, bool complete) : views_(std::move(given)) {
-    if (!complete || views_.at(0).elements() == 0) return;
-    const std::vector<Shape> shapes = pyramid_shapes(views_[0].shape);
-    if (shapes.size() == 1) return;
-    scratch_ = Pyramid(context, views_[0].dtype, shapes[1]);
-    views_.insert(views_.end(), scratch_.levels().begin(), scratch_.levels().end());
-  }
-
-  void build(const Context& context) const {
-    if (scratch_.size() > 0) build_pyramid(context, views_[0], scratch_.levels());
-  }
-  void fold_into_first(const Context& context) const {
-    if (scratch_.size() > 0) build_pyramid_backward(context, views_, views_[0]);
-  }
-  const Views& views() const { return views_; }
-
- private:
-  Views views_;
-  Pyramid scratch_;
-};
-
 struct SampleInputs {
   SamplePoints points;
   Views levels;
@@ -62,12 +35,9 @@ struct SampleInputs {
 
   explicit SampleInputs(const Arguments& call)
       : points{call.array("uv"), call.optional_array("jacobian"), call.optional_array("lod_bias")},
-        options{call.choice<Footprint>("footprint", {"ellipse", "opengl", "box"}),
-                call.choice<Filter>("filter", {"nearest", "bilinear", "bicubic"}),
-                call.choice<Wrap>("wrap", {"repeat", "border", "reflection", "zeros", "cube"}),
-                call.integer("max_anisotropy"),
-                call.flag("force_max_taps"),
-                call.flag("clip_footprint")} {
+        options(filtering_of(call)) {
+    options.force_max_taps = call.flag("force_max_taps");
+    options.clip_footprint = call.flag("clip_footprint");
     // After the levels come a uv, a jacobian and a lod_bias for each direction.
     constexpr std::int64_t kCoordinates = 3;
     const Arguments::OptionalViews rest = call.optional_arrays("texture");
@@ -102,19 +72,8 @@ void sample_gradients(const Arguments& call) {
   const LevelList levels(context, given.levels, build_levels);
   if (gradients.uv || gradients.jacobian || gradients.lod_bias) levels.build(context);
 
-  // The core takes a gradient for every level or for none.
-  const Arguments::OptionalViews targets = call.optional_arrays("grad_texture");
-  const bool any_wanted =
-      std::any_of(targets.begin(), targets.end(), [](const auto& t) { return t.has_value(); });
-  Views grad_given;
-  std::vector<Tensor> unwanted;
-  for (std::size_t i = 0; any_wanted && i < given.levels.size(); ++i) {
-    const View& level = given.levels[i];
-    grad_given.push_back(i < targets.size() && targets[i]
-                             ? *targets[i]
-                             : unwanted.emplace_back(context, level.dtype, level.shape).view());
-  }
-  const LevelList grad_levels(context, std::move(grad_given), build_levels && any_wanted);
+  const LevelGradients grad_levels(context, given.levels, call.optional_arrays("grad_texture"),
+                                   build_levels);
   gradients.levels = grad_levels.views();
   sample_derivative_backward(context, levels.views(), given.points, given.directions,
                              call.array("grad_output"), gradients, given.options);

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from mipgrad import _native
 from mipgrad._operations.base import Operation
-from mipgrad._operations.parameters import Floats, HostInt32, Int32, Output, Outputs, Pair, Size
+from mipgrad._operations.parameters import Floats, HostIndices, Int32, Output, Outputs, Pair, Size
 
 described = []
 
@@ -16,7 +16,7 @@ described = []
 def first_order_pool(
     input: Floats,
     labels: Int32 | None,
-    ranges: HostInt32 | None,
+    ranges: HostIndices | None,
     *ignored: Floats,
     kernel_size: Pair,
     stride: Pair,

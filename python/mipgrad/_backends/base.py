@@ -73,6 +73,10 @@ class Backend(ABC):
         """The type of the array's device, if autocast is on there."""
         return None
 
+    def detached(self, array: Any) -> Any:
+        """The same values, with no derivatives."""
+        return array
+
     def widened(self, array: Any) -> Any:
         """A 16-bit array as float32, for where autocast asks for it."""
         return array

@@ -181,6 +181,9 @@ class PyTorch(Backend):
         device = "cuda" if array.is_cuda else "cpu"
         return device if torch.is_autocast_enabled(device) else None
 
+    def detached(self, array: Any) -> Any:
+        return array.detach()
+
     def widened(self, array: Any) -> Any:
         return array.float() if array.dtype in (torch.float16, torch.bfloat16) else array
 

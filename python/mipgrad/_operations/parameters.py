@@ -92,7 +92,9 @@ def _numbers(check: Check, name: str, value: Any) -> list[float]:
 # Inputs. Any of them may be followed by `| None`.
 Floats: TypeAlias = Annotated[Any, InputKind(FLOAT_TYPES)]
 Int32: TypeAlias = Annotated[Any, InputKind(("int32",))]
-HostInt32: TypeAlias = Annotated[Any, InputKind(("int32",), on_host=True)]
+Indices: TypeAlias = Annotated[Any, InputKind(("int32", "int64"))]
+HostIndices: TypeAlias = Annotated[Any, InputKind(("int32", "int64"), on_host=True)]
+TriangleImage: TypeAlias = Annotated[Any, InputKind(("int32", "float32", "float64"))]
 
 # Options, besides bool, int, int | None, float and str.
 Size: TypeAlias = Annotated[list[int], OptionKind("SymInt[]", _size)]

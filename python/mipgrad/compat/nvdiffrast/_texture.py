@@ -13,8 +13,6 @@ from mipgrad import pyramid, sample
 from mipgrad._arguments import Check
 from mipgrad._backends import Backend
 
-__all__ = ["texture", "texture_construct_mip"]
-
 _CHECK = Check("texture")
 _WRAPS: dict[str, Any] = {"wrap": "repeat", "clamp": "border", "zero": "zeros", "cube": "cube"}
 _FILTER_MODES = ("auto", "nearest", "linear", "linear-mipmap-nearest", "linear-mipmap-linear")

@@ -8,8 +8,6 @@ from torch import Tensor
 from mipgrad import sample
 from mipgrad._arguments import Check
 
-__all__ = ["mipmap_grid_sample"]
-
 _CHECK = Check("mipmap_grid_sample")
 
 

@@ -1,0 +1,149 @@
+// Blending across boundaries, and its gradients, for colours from anywhere.
+//
+// Colours has the types and constants Real and kChunk, and load(pixel, first channel).
+#pragma once
+
+#include "antialias/boundaries.h"
+
+namespace mipgrad::kernels {
+
+/// Sets channel `alpha`, if it is in this chunk.
+template <class Real, int Chunk>
+MIPGRAD_INLINE Values<Real, Chunk> with_alpha(Values<Real, Chunk> values, int first, int alpha) {
+  if (first + Chunk <= alpha) return values;
+  MIPGRAD_UNROLL
+  for (int c = 0; c < Chunk; ++c) values[c] = first + c == alpha ? 1 : values[c];
+  return values;
+}
+
+template <class RealType, int Chunk>
+struct ImageColours {
+  using Real = RealType;
+  static constexpr int kChunk = Chunk;
+
+  Image<const Real> image;
+  Plane<const int> triangles = {};  ///< See Blending.
+
+  MIPGRAD_INLINE Values<Real, Chunk> load(const Pixel& p, int first) const {
+    if (!triangles) return image.template load<Chunk>(p, first);
+    if (*triangles.at(p) < 0) return {};
+    return with_alpha(image.template load<Chunk>(p, first), first, image.channels.count);
+  }
+};
+
+/// What a thin part takes of a pixel is left black, for AddThinParts to fill.
+template <class Colours>
+struct Blend {
+  using Real = typename Colours::Real;
+  using Chunk = Values<Real, Colours::kChunk>;
+
+  Boundaries<Real> boundaries;
+  Colours colours;
+  Image<Real> output;
+
+  MIPGRAD_INLINE void operator()(const Pixel& p) const {
+    const unsigned around = boundaries.flags_around(p);
+    for (int first = 0; first < output.channels.count; first += Colours::kChunk) {
+      const Chunk own = colours.load(p, first);
+      output.store(p, first, around == 0 ? own : blended(p, around, first, own));
+    }
+  }
+
+  MIPGRAD_INLINE Chunk blended(const Pixel& p, unsigned around, int first, const Chunk& own) const {
+    Chunk change{}, least = own, most = own;
+    Real taken = 0;
+    boundaries.for_each_side(p, around, [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
+      if (!(side.taken > 0)) return;
+      const Chunk other = side.slot < 0 ? colours.load(side.neighbour, first) : Chunk{};
+      taken += side.taken;
+      add_scaled(change, side.taken, other - own);
+      MIPGRAD_UNROLL
+      for (int c = 0; c < Colours::kChunk; ++c) {
+        least[c] = math::min(other[c], least[c]);
+        most[c] = math::max(other[c], most[c]);
+      }
+    });
+    Chunk result = own;
+    add_scaled(result, boundaries.scale_for(taken), change);
+    MIPGRAD_UNROLL
+    for (int c = 0; c < Colours::kChunk; ++c) {  // Against rounding. NaN stays.
+      result[c] = math::max(least[c], math::min(most[c], result[c]));
+    }
+    return result;
+  }
+};
+
+/// The gradient of a pixel's colour before blending.
+template <int Chunk, class Real>
+MIPGRAD_INLINE Values<Real, Chunk> unblended_gradient(const Boundaries<Real>& boundaries,
+                                                      const Image<const Real>& grad_output,
+                                                      const Pixel& p, int first) {
+  const Values<Real, Chunk> own = grad_output.template load<Chunk>(p, first);
+  const unsigned around = boundaries.flags_around(p);
+  if (around == 0) return own;
+  Values<Real, Chunk> sum{};
+  Real taken = 0;
+  boundaries.for_each_side(p, around, [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
+    taken += side.taken;
+    if (!(side.given > 0)) return;
+    add_scaled(sum, side.given * boundaries.scale_of(side.neighbour),
+               grad_output.template load<Chunk>(side.neighbour, first));
+  });
+  add_scaled(sum, math::max(1 - taken, Real(0)), own);
+  return sum;
+}
+
+/// How the image changes as its boundaries move.
+template <class Colours>
+struct BoundaryGradient {
+  using Real = typename Colours::Real;
+
+  MeshJob mesh;
+  Boundaries<Real> boundaries;
+  Colours colours;
+  Image<const Real> grad_output;
+  Real boost = 1, most_leverage = 0;
+
+  /// Calls `add` as math::Crossing::pull_back() does, for the segment that starts at `p`.
+  template <class Add>
+  MIPGRAD_INLINE void pull_back(const Pixel& p, int axis, const Add& add) const {
+    const std::int64_t segment = 2 * boundaries.extent.index(p) + axis;
+    const Pixel next = p.moved(axis, 1), holder = boundaries.shares[segment] > 0 ? next : p;
+    Real step = 0;
+    for (int first = 0; first < grad_output.channels.count; first += Colours::kChunk) {
+      step += dot(grad_output.template load<Colours::kChunk>(holder, first),
+                  colours.load(p, first) - colours.load(next, first));
+    }
+    if (step == 0) return;
+    const MeshInImage<Real> triangles{mesh, p.image};
+    const math::Crossing crossing(triangles, boundaries.records[segment],
+                                  segment_from<Real>(mesh.viewport, p, axis));
+    // Where a pixel's shares had to be scaled down, the true gradient is still the whole one.
+    crossing.pull_back(triangles, boost * step * crossing.weight(),
+                       boost * step * (crossing.distance() - Real(0.5)), most_leverage, add);
+  }
+};
+
+template <class Colours>
+struct ScatterBoundaryGradient {
+  using Real = typename Colours::Real;
+
+  BoundaryGradient<Colours> gradient;
+  VertexSums<Real> positions;
+
+  MIPGRAD_INLINE void operator()(const Pixel& p, int copy) const {
+    const unsigned flags = gradient.boundaries.flags[gradient.boundaries.extent.index(p)];
+    if (flags == 0) return;
+    MIPGRAD_DONT_UNROLL
+    for (int axis = 0; axis < 2; ++axis) {
+      if ((flags >> axis & kHasBoundary) == 0 || gradient.boundaries.is_cut(flags >> axis))
+        continue;
+      gradient.pull_back(
+          p, axis, [&](int triangle, const math::Triangle<Real>& g, bool) MIPGRAD_INLINE_LAMBDA {
+            positions.add_positions(copy, gradient.mesh, p.image, triangle, g);
+          });
+    }
+  }
+};
+
+}  // namespace mipgrad::kernels

@@ -1,0 +1,19 @@
+#include "antialias/stages.h"
+#include "raster/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "antialias/cpu/antialias.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "raster/cpu/schedule-inl.h"
+
+namespace mipgrad::cpu::HWY_NAMESPACE {
+MIPGRAD_ANTIALIAS_KERNELS(MIPGRAD_DEFINE_SCHEDULED)
+}
+
+#if HWY_ONCE
+namespace mipgrad::cpu {
+MIPGRAD_ANTIALIAS_KERNELS(MIPGRAD_DISPATCH_SCHEDULED)
+}
+#endif

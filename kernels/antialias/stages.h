@@ -1,0 +1,130 @@
+#pragma once
+
+#include "antialias/blend.h"
+
+namespace mipgrad::kernels {
+
+template <class Real>
+struct FindBoundaries {
+  MeshJob mesh;
+  TrianglePlane<const void> triangles;
+  Boundaries<Real> boundaries;
+
+  MIPGRAD_INLINE void operator()(const Pixel& p) const {
+    const Extent& extent = boundaries.extent;
+    const int own = triangles.load(p);
+    const int right = extent.has_next(p, 0) ? triangles.load(p.moved(0, 1)) : own;
+    const int below = extent.has_next(p, 1) ? triangles.load(p.moved(1, 1)) : own;
+    const std::int64_t i = extent.index(p);
+    unsigned flags = 0;
+    MIPGRAD_DONT_UNROLL
+    for (int axis = right == own ? 1 : 0; axis < (below == own ? 1 : 2); ++axis) {
+      const MeshInImage<Real> in_image{mesh, p.image};
+      const math::Segment<Real> segment = segment_from<Real>(mesh.viewport, p, axis);
+      const math::Boundary found = find_boundary(in_image, segment, own, axis == 0 ? right : below);
+      if (!found.exists()) continue;
+      const math::Crossing crossing(in_image, found, segment);
+      if (!(crossing.weight() > 0)) continue;
+      flags |= kHasBoundary << axis;
+      boundaries.records[2 * i + axis] = found;
+      boundaries.shares[2 * i + axis] = crossing.weight() * (crossing.distance() - Real(0.5));
+    }
+    boundaries.flags[i] = static_cast<std::uint8_t>(flags);
+
+    // Saves the search for thin parts a pass of its own.
+    const ThinSegments<Real>& thin = boundaries.thin;
+    if (thin.room == 0 || (p.row | p.column) % (1 << thin.kTileShift) != 0) return;
+    thin.tile(extent, p.image, p.row >> thin.kTileShift, p.column >> thin.kTileShift) = 0;
+    if (i == 0) *thin.count = 0;
+  }
+};
+
+template <class Real, int Chunk>
+struct Unblend {
+  Boundaries<Real> boundaries;
+  Image<const Real> grad_output;
+  Image<Real> grad_colour;
+
+  MIPGRAD_INLINE void operator()(const Pixel& p) const {
+    for (int first = 0; first < grad_colour.channels.count; first += Chunk) {
+      grad_colour.store(p, first, unblended_gradient<Chunk>(boundaries, grad_output, p, first));
+    }
+  }
+};
+
+template <class Real>
+struct GatherBoundaryGradient {
+  BoundaryGradient<ImageColours<Real, 4>> gradient;
+  Image<Real> output;
+
+  MIPGRAD_INLINE void operator()(const Pixel& p) const {
+    const MeshJob& mesh = gradient.mesh;
+    Values<Real, 4> sum{};
+    const auto visit = [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
+      const auto add = [&](int triangle, const math::Triangle<Real>& g,
+                           bool at_end) MIPGRAD_INLINE_LAMBDA {
+        Corners corners;
+        if (at_end != side.at_end || !mesh.triangles.load(p.image, triangle, corners)) return;
+        MIPGRAD_UNROLL
+        for (int k = 0; k < 3; ++k) {
+          const auto [x, y, z, w] =
+              mesh.viewport.position_gradient(mesh.position<Real>(p.image, corners[k]), g[k]);
+          add_scaled(sum, Real(1), {{x, y, z, w}});
+        }
+      };
+      gradient.pull_back(side.at_end ? side.neighbour : p, side.axis, add);
+    };
+    gradient.boundaries.for_each_side(p, gradient.boundaries.flags_around(p), visit);
+    output.store(p, 0, sum);
+  }
+};
+
+template <class Schedule>
+void find_boundaries(const Context& context, const BoundarySearch& job) {
+  with_real_type(job.mesh.real, [&]<class Real>(Real) {
+    Schedule::pixels(context, job.workspace.extent,
+                     FindBoundaries<Real>{job.mesh, job.triangle, job.workspace});
+  });
+}
+
+template <class Schedule>
+void blend(const Context& context, const Blending& job) {
+  with_chunk(job.output.dtype, job.output.shape[3], [&]<class Real, int Chunk>(Real, Int<Chunk>) {
+    Schedule::pixels(
+        context, job.workspace.extent,
+        Blend<ImageColours<Real, Chunk>>{job.workspace, {job.colour, job.triangle}, job.output});
+  });
+}
+
+template <class Schedule>
+void blend_backward(const Context& context, const BlendingBackward& job) {
+  const View& result = job.grad_colour;
+  with_chunk(result.dtype, result.shape[3], [&]<class Real, int Chunk>(Real, Int<Chunk>) {
+    Schedule::pixels(context, job.workspace.extent,
+                     Unblend<Real, Chunk>{job.workspace, job.grad_output, result});
+  });
+}
+
+template <class Schedule>
+void boundaries_backward(const Context& context, const BoundaryBackward& job) {
+  constexpr int kWorkPerPixel = 4;
+  const Extent& extent = job.workspace.extent;
+  with_real_type(job.mesh.real, [&]<class Real>(Real) {
+    using Colours = ImageColours<Real, 4>;
+    const BoundaryGradient<Colours> gradient{job.mesh,        job.workspace,
+                                             {job.colour},    job.grad_output,
+                                             Real(job.boost), Real(job.most_leverage)};
+    if (job.as_image) {
+      return Schedule::pixels(context, extent,
+                              GatherBoundaryGradient<Real>{gradient, job.gradient});
+    }
+    scatter_add(context,
+                vertex_scatter({&job.gradient, 1}, job.write, job.mesh.real, extent, kWorkPerPixel),
+                [&](std::span<const View> sums, const Adder& adder) {
+                  Schedule::scatter(context, extent, adder,
+                                    ScatterBoundaryGradient<Colours>{gradient, {sums[0], adder}});
+                });
+  });
+}
+
+}  // namespace mipgrad::kernels

@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from mipgrad._arguments import Array, Check
+from mipgrad._operations import rasterizer
+
+_CHECK = Check("render")
+
+
+class Rendering(NamedTuple):
+    image: Any
+    """(N, H, W, C), antialiased, on black. With `alpha`, the coverage follows the colours."""
+    triangle: Any
+    """(N, H, W), int32: the one at each pixel's centre, or −1."""
+    depth: Any
+    """(N, H, W): z / w there, or 0. It has no gradient."""
+
+
+def render(
+    vertices: Array,
+    triangles: Array,
+    size: Sequence[int],
+    *,
+    cameras: Array | None = None,
+    attributes: Array | None = None,
+    texture: Array | Sequence[Array] | None = None,
+    uv: Array | None = None,
+    attribute_triangles: Array | None = None,
+    alpha: bool = False,
+    topology: Array | None = None,
+    footprint: Literal["ellipse", "opengl", "box"] = "ellipse",
+    filter: Literal["nearest", "bilinear", "bicubic"] = "bilinear",
+    wrap: Literal["repeat", "border", "reflection", "zeros"] = "repeat",
+    max_anisotropy: int = 16,
+) -> Rendering:
+    """Draws a mesh with a texture or with its vertices' attributes, antialiased.
+
+    The image is differentiable in the vertices, cameras, attributes, texture and uv: also at
+    silhouettes, occlusions and intersections, and for parts that are thinner than a pixel.
+
+    Args:
+        vertices: With cameras, (V, 3) or (N, V, 3). Without, (V, 4) or (N, V, 4) in clip space.
+        triangles: (T, 3), int32 or int64.
+        size: (H, W).
+        cameras: (N, 4, 4) or (4, 4), from the world to clip space: see `mipgrad.cameras`.
+        attributes: (V, C) or (N, V, C), such as colours.
+        texture: (1 or N, H, W, C) or its levels, in place of attributes. It needs `uv`.
+        uv: (V, 2) or (N, V, 2).
+        attribute_triangles: (T, 3), for attributes or uv that have vertices of their own.
+        alpha: Adds a last channel: how much of each pixel is covered. It may be the only one.
+        topology: From topology(). It saves time when the triangles don't change.
+        footprint: As for sample(), like `filter`, `wrap` and `max_anisotropy`.
+    """
+    backend = _CHECK.backend("vertices", vertices)
+
+    def real(argument: str, array: Any) -> Any:
+        _CHECK.library(backend, argument, array)
+        return backend.widened(array)
+
+    vertices, levels = real("vertices", vertices), []
+    if texture is None and uv is None:
+        if attributes is None and not alpha:
+            _CHECK.fail("attributes, texture, alpha", "one of them", "none")
+        given = backend.detached(vertices)[..., :0] if attributes is None else attributes
+        attributes = real("attributes", given)
+    else:
+        if texture is None or uv is None or attributes is not None:
+            _CHECK.fail("texture, uv", "both, and no attributes", "another choice")
+        attributes = real("uv", uv)
+        listed = [texture] if hasattr(texture, "shape") else _CHECK.levels("texture", texture)
+        levels = [real("texture", level) for level in listed]
+        if not levels:
+            _CHECK.fail("texture", "at least one level", "none")
+    cameras = None if cameras is None else real("cameras", cameras)
+    options = {
+        "size": size,
+        "alpha": alpha,
+        "build_levels": hasattr(texture, "shape"),
+        "footprint": footprint,
+        "filter": filter,
+        "wrap": wrap,
+        "max_anisotropy": max_anisotropy,
+    }
+    inputs = (vertices, triangles, attributes, cameras, attribute_triangles, topology, *levels)
+    return Rendering(*backend.run(rasterizer.render, inputs, options)[:3])
