@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(mipgrad_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN mipgrad
+nanobind_add_module(mipgrad_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN mipgrad
   native/arguments.cpp native/arrays.cpp native/exporter.cpp native/launcher.cpp
   native/module.cpp native/operators.cpp native/rasterizer.cpp native/render.cpp native/sampler.cpp)
 mipgrad_set_flags(mipgrad_python)

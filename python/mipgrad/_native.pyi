@@ -60,8 +60,7 @@ class Launcher:
         free_memory: Callable[[], None],
         /,
     ) -> None: ...
-    def launch(self, inputs: tuple[Any, ...], /) -> tuple[Any, ...] | None:
-        """The outputs, or None if an input isn't plain memory."""
+    def launch(self, inputs: tuple[Any, ...], /) -> tuple[Any, ...]: ...
 
 # The rest is missing from a build with MIPGRAD_BUILD_FIT off.
 

@@ -6,19 +6,18 @@
 
 namespace mipgrad::python {
 
-void Arguments::fail(std::string_view name, const std::string& expected,
-                     const std::string& actual) const {
-  refuse(declared_.operation, name, expected, actual);
+void Arguments::fail(Name name, const std::string& expected, const std::string& actual) const {
+  refuse(declared_.operation, name.text, expected, actual);
 }
 
-Arguments::OptionalViews Arguments::optional_arrays(std::string_view name) const {
+Arguments::OptionalViews Arguments::optional_arrays(Name name) const {
   const auto& names = declared_.arrays;
-  const auto first = std::find(names.begin(), names.end(), name);
-  const auto last = std::find_if(first, names.end(), [&](const auto& n) { return n != name; });
+  const auto first = std::find(names.begin(), names.end(), name.hash);
+  const auto last = std::find_if(first, names.end(), [&](auto n) { return n != name.hash; });
   return views_.subspan(first - names.begin(), last - first);
 }
 
-std::vector<View> Arguments::arrays(std::string_view name) const {
+std::vector<View> Arguments::arrays(Name name) const {
   std::vector<View> views;
   for (const std::optional<View>& view : optional_arrays(name)) {
     if (!view) fail(name, "an array", "None");
@@ -27,36 +26,35 @@ std::vector<View> Arguments::arrays(std::string_view name) const {
   return views;
 }
 
-const std::optional<View>& Arguments::optional_array(std::string_view name) const {
+const std::optional<View>& Arguments::optional_array(Name name) const {
   const OptionalViews views = optional_arrays(name);
   if (views.size() != 1) fail(name, "one declared array", std::to_string(views.size()));
   return views[0];
 }
 
-const View& Arguments::array(std::string_view name) const {
+const View& Arguments::array(Name name) const {
   const std::optional<View>& view = optional_array(name);
   if (!view) fail(name, "an array", "None");
   return *view;
 }
 
-const Option& Arguments::option(std::string_view name) const {
+const Option& Arguments::option(Name name) const {
   for (const Option& option : declared_.options) {
-    if (option.name == name) return option;
+    if (option.name_hash == name.hash) return option;
   }
   fail(name, "a declared option", "none");
 }
 
-std::optional<int> Arguments::optional_integer(std::string_view name) const {
+std::optional<int> Arguments::optional_integer(Name name) const {
   return numbers(name).empty() ? std::nullopt : std::optional(integer(name));
 }
 
-std::array<int, 2> Arguments::pair(std::string_view name) const {
+std::array<int, 2> Arguments::pair(Name name) const {
   const std::vector<double>& both = numbers(name);
   return {static_cast<int>(both.at(0)), static_cast<int>(both.at(1))};
 }
 
-int Arguments::index_of(std::string_view name,
-                        std::initializer_list<std::string_view> choices) const {
+int Arguments::index_of(Name name, std::initializer_list<std::string_view> choices) const {
   const std::string& value = option(name).text;
   const auto* found = std::find(choices.begin(), choices.end(), value);
   if (found != choices.end()) return found - choices.begin();

@@ -6,6 +6,7 @@
 #include <mipgrad/view.h>
 
 #include <array>
+#include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -15,9 +16,20 @@
 
 namespace mipgrad::python {
 
+/// A name with its hash, which for a literal the compiler works out: look-ups compare integers.
+struct Name {
+  std::string_view text;
+  std::uint64_t hash = 14695981039346656037U;  // FNV-1a
+
+  consteval Name(const char* literal) : Name(std::string_view(literal)) {}
+  constexpr explicit Name(std::string_view name) : text(name) {
+    for (const unsigned char letter : name) hash = (hash ^ letter) * 1099511628211U;
+  }
+};
+
 /// A string, or any number of numbers: none for None.
 struct Option {
-  std::string name;
+  std::uint64_t name_hash;
   std::string text;
   std::vector<double> numbers;
 };
@@ -25,7 +37,7 @@ struct Option {
 /// All of a call that stays the same from one call to the next.
 struct Declared {
   std::string operation;
-  std::vector<std::string> arrays;  ///< The inputs, then the outputs. A list repeats its name.
+  std::vector<std::uint64_t> arrays;  ///< Inputs' and outputs' names, hashed. A list repeats its.
   std::vector<Option> options;
 };
 
@@ -41,32 +53,31 @@ class Arguments {
 
   const Context& context() const { return context_; }
 
-  const View& array(std::string_view name) const;
-  const std::optional<View>& optional_array(std::string_view name) const;
+  const View& array(Name name) const;
+  const std::optional<View>& optional_array(Name name) const;
   /// The arrays of a starred name.
-  std::vector<View> arrays(std::string_view name) const;
-  OptionalViews optional_arrays(std::string_view name) const;
+  std::vector<View> arrays(Name name) const;
+  OptionalViews optional_arrays(Name name) const;
 
-  bool flag(std::string_view name) const { return number(name) != 0; }
-  int integer(std::string_view name) const { return static_cast<int>(number(name)); }
-  std::optional<int> optional_integer(std::string_view name) const;
-  double number(std::string_view name) const { return numbers(name).at(0); }
-  const std::vector<double>& numbers(std::string_view name) const { return option(name).numbers; }
-  std::array<int, 2> pair(std::string_view name) const;
+  bool flag(Name name) const { return number(name) != 0; }
+  int integer(Name name) const { return static_cast<int>(number(name)); }
+  std::optional<int> optional_integer(Name name) const;
+  double number(Name name) const { return numbers(name).at(0); }
+  const std::vector<double>& numbers(Name name) const { return option(name).numbers; }
+  std::array<int, 2> pair(Name name) const;
 
   /// The enumerator that a string names. `choices` are in the enumeration's order.
   template <class Enum>
-  Enum choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+  Enum choice(Name name, std::initializer_list<std::string_view> choices) const {
     return static_cast<Enum>(index_of(name, choices));
   }
 
   /// Throws InvalidArgument: "operation: name: expected this, got that".
-  [[noreturn]] void fail(std::string_view name, const std::string& expected,
-                         const std::string& actual) const;
+  [[noreturn]] void fail(Name name, const std::string& expected, const std::string& actual) const;
 
  private:
-  const Option& option(std::string_view name) const;
-  int index_of(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  const Option& option(Name name) const;
+  int index_of(Name name, std::initializer_list<std::string_view> choices) const;
 
   const Context& context_;
   const Declared& declared_;

@@ -1,6 +1,7 @@
 #include "exporter.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace mipgrad::python {
 
@@ -14,51 +15,64 @@ struct ExchangeApi {
 
 namespace {
 
-std::optional<Exported> from_dlpack(const nb::dlpack::dltensor& tensor, Array owner) {
-  const std::optional<DType> dtype = dtype_from(tensor.dtype);
-  const std::optional<int> device = device_from(tensor.device);
-  if (!dtype || !device || tensor.ndim > kMaxRank) return std::nullopt;
-  return Exported{view_of(tensor, *dtype), *device, std::move(owner)};
-}
-
-template <class T>
-void append(std::string& key, const T& value) {
-  key.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
-/// The type is part of the key, since 1, 1.0 and True pass different checks.
-bool append_option(std::string& key, nb::handle value) {
-  PyObject* object = value.ptr();
-  if (object == Py_None || object == Py_True || object == Py_False) {
-    key += object == Py_None ? 'N' : object == Py_True ? 'T' : 'F';
-  } else if (PyUnicode_CheckExact(object)) {
-    std::string_view text;
-    if (!nb::try_cast(value, text)) return false;
-    append(key += 's', text.size());
-    key += text;
-  } else if (PyLong_CheckExact(object)) {
-    std::int64_t whole = 0;
-    if (!nb::try_cast(value, whole)) return false;
-    append(key += 'i', whole);
-  } else if (PyFloat_CheckExact(object)) {
-    append(key += 'f', PyFloat_AsDouble(object));
-  } else if (PyTuple_Check(object) || PyList_Check(object)) {
-    key += '(';
-    for (const nb::handle item : value) {
-      if (PyTuple_Check(item.ptr()) || PyList_Check(item.ptr())) return false;
-      if (!append_option(key, item)) return false;
-    }
-    key += ')';
-  } else {
-    return false;
+class Signature {
+ public:
+  void add(std::int64_t word) {
+    if (size_ < words_.size()) words_[size_] = word;
+    ++size_;
   }
-  return true;
-}
+
+  void add(const nb::dlpack::dltensor& tensor) {
+    add(tensor.ndim);
+    add(std::bit_cast<std::int32_t>(tensor.dtype));
+    add(std::bit_cast<std::int64_t>(tensor.device));
+    for (int axis = 0; axis < tensor.ndim; ++axis) {
+      add(tensor.shape[axis]);
+      add(tensor.strides[axis]);
+    }
+  }
+
+  /// The type comes first, since 1, 1.0 and True pass different checks.
+  bool add_option(nb::handle value, bool may_be_list) {
+    PyObject* object = value.ptr();
+    add(std::bit_cast<std::intptr_t>(Py_TYPE(object)));
+    if (object == Py_None || PyBool_Check(object)) {
+      add(object == Py_True);
+    } else if (PyUnicode_CheckExact(object)) {
+      add(PyObject_Hash(object));  // 64 bits, which the string has already worked out.
+    } else if (PyLong_CheckExact(object)) {
+      int overflow = 0;
+      add(PyLong_AsLongLongAndOverflow(object, &overflow));
+      return overflow == 0;
+    } else if (PyFloat_CheckExact(object)) {
+      add(std::bit_cast<std::int64_t>(PyFloat_AsDouble(object)));
+    } else if (may_be_list && (PyTuple_Check(object) || PyList_Check(object))) {
+      add(static_cast<std::int64_t>(nb::len(value)));
+      for (const nb::handle item : value) {
+        if (!add_option(item, false)) return false;
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  nb::object bytes() const {
+    if (size_ > words_.size()) return nb::none();
+    return nb::bytes(words_.data(), size_ * sizeof(words_[0]));
+  }
+
+ private:
+  std::array<std::int64_t, 512> words_;
+  std::size_t size_ = 0;
+};
+
+bool has_memory(const View& view) { return view.data || view.elements() == 0; }
 
 }  // namespace
 
-Exporter::Exporter(nb::tuple types, const nb::object& exchange_api, nb::object to_dlpack,
-                   nb::object is_lazy)
+Exporter::Exporter(std::vector<nb::object> types, const nb::object& exchange_api,
+                   nb::object to_dlpack, nb::object is_lazy)
     : types_(std::move(types)), to_dlpack_(std::move(to_dlpack)), is_lazy_(std::move(is_lazy)) {
   if (exchange_api.is_none()) return;
   const auto* api = static_cast<const ExchangeApi*>(
@@ -66,59 +80,67 @@ Exporter::Exporter(nb::tuple types, const nb::object& exchange_api, nb::object t
   if (api->major_version == 1 && api->tensor_from_object) exchange_ = api;
 }
 
-std::optional<Exported> Exporter::layout(nb::handle array) const {
+bool Exporter::describe(nb::handle array, nb::dlpack::dltensor& tensor, Borrowed& borrowed) const {
   const auto is_its_type = [&](nb::handle type) { return array.type().is(type); };
-  if (!is_its_type(types_[0]) && std::none_of(types_.begin(), types_.end(), is_its_type)) {
-    return std::nullopt;
-  }
+  if (std::none_of(types_.begin(), types_.end(), is_its_type)) return false;
   if (exchange_) {
-    nb::dlpack::dltensor tensor;
-    if (exchange_->tensor_from_object(array.ptr(), &tensor) == 0) return from_dlpack(tensor, {});
-  } else if (const nb::object source = to_dlpack_.is_none()
-                                           ? nb::borrow(array)
-                                           : nb::steal(PyObject_CallFunctionObjArgs(
-                                                 to_dlpack_.ptr(), array.ptr(), NULL))) {
-    if (Array owner; nb::try_cast(source, owner, false))
-      return from_dlpack(dlpack_of(owner), owner);
+    if (exchange_->tensor_from_object(array.ptr(), &tensor) == 0) return true;
+  } else {
+    const nb::object source =
+        to_dlpack_.is_none()
+            ? nb::borrow(array)
+            : nb::steal(PyObject_CallFunctionObjArgs(to_dlpack_.ptr(), array.ptr(), nullptr));
+    if (source && nb::try_cast(source, borrowed.capsules.emplace_back(), false)) {
+      tensor = dlpack_of(borrowed.capsules.back());
+      return true;
+    }
   }
   PyErr_Clear();  // The library refuses arrays without memory, such as PyTorch's meta tensors.
-  return std::nullopt;
+  return false;
 }
 
-std::optional<Exported> Exporter::values(nb::handle array, std::vector<nb::object>& clones) const {
-  const auto lacks_memory = [](const View& view) { return !view.data && view.elements() > 0; };
-  std::optional<Exported> exported = layout(array);
-  if (!exported || is_lazy_.is_none()) return exported;
-  if (lacks_memory(exported->view) || is_lazy_(array).is(Py_True)) {
-    exported = layout(clones.emplace_back(array.attr("clone")()));
-    if (exported && lacks_memory(exported->view)) exported.reset();
-  }
-  return exported;
+std::optional<int> Exporter::locate(nb::handle array, View& view, Borrowed& borrowed) const {
+  nb::dlpack::dltensor tensor;
+  if (!describe(array, tensor, borrowed)) return std::nullopt;
+  const std::optional<DType> dtype = dtype_from(tensor.dtype);
+  if (!dtype || tensor.ndim > kMaxRank) return std::nullopt;
+  view = view_of(tensor, *dtype);
+  return device_from(tensor.device);
+}
+
+std::optional<int> Exporter::output(nb::handle array, View& view, Borrowed& borrowed) const {
+  const std::optional<int> device = locate(array, view, borrowed);
+  return has_memory(view) ? device : std::nullopt;
+}
+
+std::optional<int> Exporter::input(nb::handle array, View& view, Borrowed& borrowed) const {
+  const std::optional<int> device = locate(array, view, borrowed);
+  if (!device || is_lazy_.is_none()) return device;
+  if (has_memory(view) && !is_lazy_(array).is(Py_True)) return device;
+  return output(borrowed.clones.emplace_back(array.attr("clone")()), view, borrowed);
 }
 
 nb::object Exporter::signature(const nb::tuple& inputs, const nb::dict& options,
                                bool differentiated) const {
-  std::string key;
-  key.reserve(512);
-  key += differentiated ? 'T' : 'F';
-  for (const nb::handle input : inputs) {
-    if (input.is_none()) {
-      key += 'N';
-      continue;
-    }
-    const std::optional<Exported> exported = layout(input);
-    if (!exported) return nb::none();
-    const View& view = exported->view;
-    append(key += 'a', std::array{exported->device, static_cast<int>(view.dtype), view.rank()});
-    for (const Shape* numbers : {&view.shape, &view.strides}) {
-      key.append(reinterpret_cast<const char*>(numbers->begin()),
-                 view.rank() * sizeof(std::int64_t));
+  constexpr std::int64_t kAbsent = -1;
+  Signature signature;
+  Borrowed borrowed;
+  signature.add(differentiated);
+  signature.add(static_cast<std::int64_t>(inputs.size()));
+  for (const nb::handle array : inputs) {
+    if (nb::dlpack::dltensor tensor; array.is_none()) {
+      signature.add(kAbsent);
+    } else if (describe(array, tensor, borrowed) && device_from(tensor.device)) {
+      signature.add(tensor);
+    } else {
+      return nb::none();
     }
   }
   for (const auto [name, value] : options) {
-    if (!append_option(key, name) || !append_option(key, value)) return nb::none();
+    signature.add(PyObject_Hash(name.ptr()));
+    if (!signature.add_option(value, true)) return nb::none();
   }
-  return nb::bytes(key.data(), key.size());
+  return signature.bytes();
 }
 
 }  // namespace mipgrad::python

@@ -7,10 +7,10 @@ namespace mipgrad::python {
 
 struct ExchangeApi;
 
-struct Exported {
-  View view;
-  int device = kHost;
-  Array owner;  ///< Empty where the array itself keeps the memory alive.
+/// What must outlive the views that an Exporter gives.
+struct Borrowed {
+  std::vector<Array> capsules;
+  std::vector<nb::object> clones;
 };
 
 class Exporter {
@@ -19,20 +19,24 @@ class Exporter {
   /// `exchange_api` is the library's DLPack C exchange table, or None. Without one, arrays pass
   /// through `to_dlpack`, or if that is None too, through the Python protocols.
   /// `is_lazy(array)` says that an array must be cloned before its memory holds its values.
-  Exporter(nb::tuple types, const nb::object& exchange_api, nb::object to_dlpack,
+  Exporter(std::vector<nb::object> types, const nb::object& exchange_api, nb::object to_dlpack,
            nb::object is_lazy);
 
-  /// Nothing if the array isn't plain memory of a type and on a device that the core has.
-  std::optional<Exported> layout(nb::handle array) const;
+  /// Sets `view` and returns the array's device. Returns nothing if the array isn't plain memory of
+  /// a type and on a device that the core has.
+  std::optional<int> output(nb::handle array, View& view, Borrowed& borrowed) const;
   /// The same, with a lazy array's values written out.
-  std::optional<Exported> values(nb::handle array, std::vector<nb::object>& clones) const;
+  std::optional<int> input(nb::handle array, View& view, Borrowed& borrowed) const;
 
   /// Bytes that are equal for calls that differ only in their arrays' addresses and values. None if
-  /// an input has no layout, or an option isn't made of plain numbers and strings.
+  /// an input isn't plain, or an option isn't made of plain numbers and strings.
   nb::object signature(const nb::tuple& inputs, const nb::dict& options, bool differentiated) const;
 
  private:
-  nb::tuple types_;
+  bool describe(nb::handle array, nb::dlpack::dltensor& tensor, Borrowed& borrowed) const;
+  std::optional<int> locate(nb::handle array, View& view, Borrowed& borrowed) const;
+
+  std::vector<nb::object> types_;
   const ExchangeApi* exchange_ = nullptr;
   nb::object to_dlpack_, is_lazy_;
 };

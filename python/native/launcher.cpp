@@ -15,7 +15,7 @@ struct BoundKernel {
 };
 
 Option option_from(nb::handle name, nb::handle value) {
-  Option option{nb::cast<std::string>(name), {}, {}};
+  Option option{Name(nb::cast<std::string_view>(name)).hash, {}, {}};
   if (nb::isinstance<nb::str>(value)) {
     option.text = nb::cast<std::string>(value);
   } else if (nb::isinstance<nb::sequence>(value)) {
@@ -33,12 +33,14 @@ class Launcher {
            std::vector<bool> on_host, const nb::dict& options, Exporter exporter,
            std::vector<nb::object> allocators, nb::object context, nb::object free_memory)
       : kernel_(kernel),
-        declared_{std::move(operation), std::move(arrays), {}},
+        declared_{std::move(operation), {}, {}},
+        names_(std::move(arrays)),
         on_host_(std::move(on_host)),
         exporter_(std::move(exporter)),
         allocators_(std::move(allocators)),
         context_(std::move(context)),
         free_memory_(std::move(free_memory)) {
+    for (const std::string& name : names_) declared_.arrays.push_back(Name(name).hash);
     for (const auto [name, value] : options) declared_.options.push_back(option_from(name, value));
   }
 
@@ -50,37 +52,25 @@ class Launcher {
     }
     const nb::object context_object = context_();
     const auto& context = nb::cast<const Context&>(context_object);
-    std::vector<std::optional<View>> views;
-    std::vector<Array> owners;
-    std::vector<nb::object> clones;
-    views.reserve(declared_.arrays.size());
-    const auto add = [&](Exported& exported, int device) {
-      check_device(declared_.operation, declared_.arrays[views.size()], device, exported.device);
-      views.emplace_back(exported.view);
-      if (exported.owner.is_valid()) owners.push_back(std::move(exported.owner));
-    };
-
+    const int device = device_of(context);
+    std::vector<std::optional<View>> views(declared_.arrays.size());
+    Borrowed borrowed;
+    std::size_t next = 0;
     for (const nb::handle input : inputs) {
-      if (input.is_none()) {
-        views.emplace_back();
-      } else if (std::optional<Exported> exported = exporter_.values(input, clones)) {
-        add(*exported, on_host_[views.size()] ? kHost : device_of(context));
-      } else {
-        return nb::none();
-      }
+      const std::size_t i = next++;
+      if (input.is_none()) continue;
+      check_found(i, exporter_.input(input, views[i].emplace(), borrowed),
+                  on_host_[i] ? kHost : device);
     }
 
     nb::object outputs = nb::steal(PyTuple_New(std::ssize(allocators_)));
     if (!outputs) throw nb::python_error();
     for (std::size_t i = 0; i < allocators_.size(); ++i) {
       nb::object output = allocators_[i].is_none() ? nb::none() : allocators_[i]();
-      if (output.is_none()) {
-        views.emplace_back();
-      } else if (std::optional<Exported> exported = exporter_.layout(output)) {
-        add(*exported, device_of(context));
-        if (!context.is_cuda()) prefer_huge_pages(exported->view);
-      } else {
-        return nb::none();
+      if (!output.is_none()) {
+        View& view = views[next + i].emplace();
+        check_found(next + i, exporter_.output(output, view, borrowed), device);
+        if (device == kHost) prefer_huge_pages(view);
       }
       PyTuple_SetItem(outputs.ptr(), i, output.release().ptr());
     }
@@ -96,6 +86,14 @@ class Launcher {
   }
 
  private:
+  void check_found(std::size_t array, std::optional<int> found, int device) const {
+    if (!found) {
+      refuse(declared_.operation, names_[array], "a strided array in cpu or cuda memory",
+             "another kind");
+    }
+    check_device(declared_.operation, names_[array], device, *found);
+  }
+
   /// Faulting in a fresh output's small pages would take longer than the operation.
   static void prefer_huge_pages(const View& output) {
     platform::prefer_huge_pages(output.data, output.elements() * size_of(output.dtype));
@@ -108,6 +106,7 @@ class Launcher {
 
   BoundKernel kernel_;
   Declared declared_;
+  std::vector<std::string> names_;
   std::vector<bool> on_host_;
   Exporter exporter_;
   std::vector<nb::object> allocators_;
@@ -119,9 +118,9 @@ class Launcher {
 void bind_launcher(nb::module_& module) {
   const nb::class_<BoundKernel> kernel(module, "Kernel");
   nb::class_<Exporter>(module, "Exporter")
-      .def(nb::init<nb::tuple, const nb::object&, nb::object, nb::object>(), nb::arg("types"),
-           nb::arg("exchange_api") = nb::none(), nb::arg("to_dlpack") = nb::none(),
-           nb::arg("is_lazy") = nb::none())
+      .def(nb::init<std::vector<nb::object>, const nb::object&, nb::object, nb::object>(),
+           nb::arg("types"), nb::arg("exchange_api") = nb::none(),
+           nb::arg("to_dlpack") = nb::none(), nb::arg("is_lazy") = nb::none())
       .def("signature", &Exporter::signature);
   nb::class_<Launcher>(module, "Launcher")
       .def(nb::init<BoundKernel, std::string, std::vector<std::string>, std::vector<bool>,

@@ -9,7 +9,10 @@ from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import mipgrad
+from mipgrad import _native
 from mipgrad import functional as MF
+from mipgrad._backends import BACKENDS
+from mipgrad._backends.plan import Plans
 from mipgrad.compat import drtk, nvdiffrast
 
 needs_cuda = pytest.mark.skipif(
@@ -81,6 +84,74 @@ def test_registered_operations_keep_tangents():
     with Recorder(), forward_ad.dual_level():
         output = mipgrad.sample(forward_ad.make_dual(texture, texture), uv, jacobian)
         torch.testing.assert_close(*forward_ad.unpack_dual(output))
+
+
+def test_functionalize_gives_the_same_result(device):
+    tensors = [t.detach() for t in inputs(device)]
+    assert_close(torch.func.functionalize(everything)(*tensors), everything(*tensors))
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_vmap_is_a_loop_of_any_length(device, count):
+    texture, uv, jacobian = inputs(device)
+    batch = torch.rand(count, *uv.shape, device=device)
+    actual = torch.func.vmap(everything, (None, 0, None))(texture, batch, jacobian)
+    expected = torch.stack([everything(texture, each, jacobian) for each in (*batch, uv)])[:count]
+    assert_close(actual, expected)
+    assert_close(*(torch.autograd.grad(output.sum(), texture) for output in (actual, expected)))
+
+
+def test_a_graph_exported_without_gradients_can_be_trained():
+    class Everything(torch.nn.Module):
+        def forward(self, texture, uv, jacobian):
+            return everything(texture, uv, jacobian)
+
+    tensors = inputs("cpu")
+    exported = torch.export.export(Everything(), tuple(t.detach() for t in tensors)).module()
+    assert_close(with_gradients(exported, tensors), with_gradients(everything, tensors))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+def test_jit_trace_raises_rather_than_recording_a_constant():
+    with pytest.raises(NotImplementedError, match=r"sample: no torch\.jit\.trace"):
+        torch.jit.trace(mipgrad.sample, tuple(inputs("cpu")))
+
+
+def test_tensors_that_are_not_plain_memory(device):
+    class Subclass(torch.Tensor):
+        pass
+
+    texture, uv, jacobian = inputs(device)
+    output = mipgrad.sample(texture, uv, jacobian)
+    wrapped = mipgrad.sample(texture.as_subclass(Subclass), uv, jacobian)
+    assert type(wrapped) is Subclass
+    assert_close(wrapped, output)
+    ones = torch.ones_like(output)
+    (expected,) = torch.autograd.grad(output, texture, ones, retain_graph=True)
+    zeros = torch._efficientzerotensor(output.shape, device=device)
+    for gradient, factor in [(ones.as_subclass(Subclass), 1), (ones._neg_view(), -1), (zeros, 0)]:
+        (actual,) = torch.autograd.grad(output, texture, gradient, retain_graph=True)
+        assert_close(actual, expected * factor)
+
+
+def test_a_first_call_in_inference_mode_leaves_no_trace(device):
+    tensors = inputs(device, 14)
+    with torch.inference_mode():
+        expected = everything(*tensors)
+    with torch.no_grad():
+        assert not everything(*tensors).is_inference()
+    assert_close(with_gradients(everything, tensors)[0], expected)
+
+
+def test_pytorch_without_the_exchange_api_gives_the_same(device, monkeypatch):
+    tensors = inputs(device, 12)
+    expected = with_gradients(everything, tensors)
+    backend, to_dlpack = BACKENDS[0], torch.utils.dlpack.to_dlpack
+    exporter = _native.Exporter((torch.Tensor,), None, to_dlpack, torch.Tensor.is_neg)
+    monkeypatch.setattr(backend, "exporter", exporter)
+    monkeypatch.setattr(backend, "_plans", Plans(backend))
+    assert_close(with_gradients(everything, tensors), expected)
+    assert everything(*inputs("meta")).is_meta
 
 
 def test_meta_tensors_give_shapes():

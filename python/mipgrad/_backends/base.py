@@ -23,7 +23,7 @@ class Backend(ABC):
     exporter: Exporter
 
     @abstractmethod
-    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> Arrays:
+    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> tuple[Any, ...]:
         """The function's outputs, with None for those left out."""
 
     @abstractmethod

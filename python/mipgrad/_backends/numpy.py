@@ -25,7 +25,7 @@ class NumPy(Backend):
     def __init__(self) -> None:
         self._plans = Plans(self)
 
-    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> Arrays:
+    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> tuple[Any, ...]:
         inputs = tuple(_exportable(a) if isinstance(a, np.ndarray) else a for a in inputs)
         return self._plans.require(function, inputs, options).compute(inputs)
 
@@ -43,7 +43,7 @@ class NumPy(Backend):
         return lambda: np.empty(stored, dtype).transpose(axes)
 
     def dtype_name(self, dtype: Any) -> str:
-        return np.dtype(dtype).name
+        return str(np.dtype(dtype).name)
 
     def empty(self, like: Any, shape: Sequence[int]) -> Any:
         return np.empty(shape, like.dtype)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from mipgrad._native import Launcher
@@ -25,7 +24,7 @@ class Plan:
         self.outputs = function.describe(inputs, options)
         input_names, output_names = function.names(len(inputs), len(self.outputs))
         device = backend.device(inputs)
-        self.launch: Callable[[tuple[Any, ...]], tuple[Any, ...] | None] = Launcher(
+        self.compute = Launcher(
             function.kernel,
             function.check.operation,
             input_names + output_names,
@@ -36,13 +35,6 @@ class Plan:
             backend.context_source(device),
             backend.free_memory,
         ).launch
-
-    def compute(self, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
-        outputs = self.launch(inputs)
-        if outputs is None:
-            names = ", ".join(self.function.input_kinds)
-            self.function.check.fail(names, "strided arrays in CPU or CUDA memory", "another kind")
-        return outputs
 
 
 class Plans(dict[tuple["Function", bytes | None], Any]):

@@ -20,6 +20,7 @@ from mipgrad._backends.base import Backend, cpu_context, cuda_context
 from mipgrad._backends.plan import Plan, Plans
 from mipgrad._backends.torch_autograd import Call, TransformedNode, apply_node
 from mipgrad._backends.torch_private import (
+    bare_allocator,
     below_autograd,
     current_stream,
     dispatch_mode_count,
@@ -52,7 +53,7 @@ class PyTorch(Backend):
         self._library = torch.library.Library("mipgrad", "DEF")
         self._plans = Plans(self)
 
-    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> Arrays:
+    def run(self, function: Function, inputs: tuple[Any, ...], options: Options) -> tuple[Any, ...]:
         if is_compiling():
             return self._dispatch(function, inputs, options)
         if is_transformed() or dispatch_mode_count() or is_tracing():
@@ -75,7 +76,11 @@ class PyTorch(Backend):
             return Call(self, function, inputs, plan.options, plan.outputs, plan.compute)
         return plan
 
-    def _run_intercepted(self, function: Function, inputs: Arrays, options: Options) -> Arrays:
+    def _run_intercepted(
+        self, function: Function, inputs: Arrays, options: Options
+    ) -> tuple[Any, ...]:
+        if is_tracing():
+            raise NotImplementedError(f"{function.name}: no torch.jit.trace; use torch.export")
         if not is_transformed() or is_functionalized():
             return self._dispatch(function, inputs, options)
         options = function.checked(self, inputs, options, True)
@@ -97,11 +102,17 @@ class PyTorch(Backend):
             return dict(zip(function.option_kinds, values, strict=True))
 
         def compute(inputs: Arrays, *values: Any) -> list[Tensor]:
+            subclassed = [t for t in inputs if t is not None and type(t) not in _PLAIN_TYPES]
             plain = tuple(
-                t if t is None or type(t) in _PLAIN_TYPES else t.as_subclass(Tensor) for t in inputs
+                t.as_subclass(Tensor) if subclassed and t is not None else t for t in inputs
             )
-            outputs = self._plans.require(function, plain, named(values)).compute(plain)
-            return [output for output in outputs if output is not None]
+            plan = self._plans.require(function, plain, named(values))
+            outputs = [output for output in plan.compute(plain) if output is not None]
+            if not subclassed:
+                return outputs
+            # PyTorch's own search for __torch_function__ stops at a None in the list.
+            result_type = type(subclassed[0].new_empty(0))
+            return [output.as_subclass(result_type) for output in outputs]
 
         def allocate(inputs: Arrays, *values: Any) -> list[Tensor]:
             device = self.device(inputs)
@@ -152,9 +163,7 @@ class PyTorch(Backend):
         strides, stride = [0] * len(shape), 1
         for axis in reversed(order or range(len(shape))):
             strides[axis], stride = stride, stride * max(shape[axis], 1)
-        # An empty tensor's method, since keyword arguments are slow to parse.
-        make = _prototype(_dtype(dtype), device).new_empty_strided
-        return functools.partial(make, tuple(shape), tuple(strides))
+        return bare_allocator(tuple(shape), tuple(strides), _dtype(dtype), device)
 
     def free_memory(self) -> None:
         torch.cuda.empty_cache()
@@ -199,11 +208,6 @@ def _is_differentiated(inputs: Arrays) -> bool:
 @functools.lru_cache(maxsize=256)
 def _stream_context(index: int, stream: int, deterministic: bool) -> Context:
     return cuda_context(index).on_stream(stream).with_deterministic(deterministic)
-
-
-@functools.cache
-def _prototype(dtype: torch.dtype, device: torch.device) -> Tensor:
-    return torch.empty(0, dtype=dtype, device=device)
 
 
 def _dtype(dtype: torch.dtype | str) -> torch.dtype:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import compress
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -16,9 +16,9 @@ from mipgrad._backends.torch_private import (
     dispatch_mode_count,
     in_forward_mode,
     is_reached,
-    is_transformed,
     set_forward_mode,
 )
+from mipgrad._native import InvalidArgument
 
 if TYPE_CHECKING:
     from mipgrad._backends.base import Backend
@@ -42,8 +42,8 @@ class Call:
         self.compute = compute
         input_names, output_names = function.names(len(inputs), len(outputs))
         self.is_given = [tensor is not None for tensor in inputs]
-        self.is_saved = [name in function.saved for name in input_names + output_names]
-        self.saves = any(self.is_saved)
+        saved = [i for i, name in enumerate(input_names + output_names) if name in function.saved]
+        self.select_saved = _selector(saved)
         self.constant_outputs = [
             i for i, name in enumerate(output_names) if outputs[i] and name in function.constant
         ]
@@ -53,6 +53,13 @@ class Call:
 
     def wanted(self, needed: Sequence[bool]) -> Outputs:
         return [g if need else None for g, need in zip(self.gradients, needed, strict=True)]
+
+
+def _selector(indices: list[int]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]] | None:
+    """Always gives a tuple, which itemgetter() of one index would not."""
+    if len(indices) == 1:
+        return itemgetter(slice(indices[0], indices[0] + 1))
+    return itemgetter(*indices) if indices else None
 
 
 class Node(torch.autograd.Function):
@@ -71,15 +78,15 @@ class Node(torch.autograd.Function):
         if gradients[0] is None and all(gradient is None for gradient in gradients):
             return (None,) * len(needed)
         # A node that saved nothing, such as a pyramid's, can serve any number of backward passes.
-        saved = ctx.saved_tensors if call.saves else ()
-        if not (
-            is_grad_enabled() or dispatch_mode_count() or is_transformed() or in_forward_mode()
-        ):
+        saved = ctx.saved_tensors if call.select_saved else ()
+        if not (is_grad_enabled() or dispatch_mode_count() or in_forward_mode()):
             inputs = saved + gradients
             plan = call.backward_plans.get(needed) or _plan_backward(call, needed, inputs)
-            results = plan and plan.launch(inputs)
-            if results:
-                return None, *results
+            if plan:
+                try:
+                    return None, *plan.compute(inputs)
+                except InvalidArgument:
+                    pass  # A batched gradient or a subclass. Any other fault is found again below.
         try:
             return None, *_pull_back(call, saved, gradients, needed[1:])
         except NotImplementedError:
@@ -91,14 +98,14 @@ class Node(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
         call: Call = ctx.call
-        saved = ctx.saved_tensors if call.saves else ()
+        saved = ctx.saved_tensors if call.select_saved else ()
         # PyTorch turns forward mode off here, which would lose an outer jvp's tangents.
         with set_forward_mode(True):
             primals = [t if t is None else forward_ad.unpack_dual(t).primal for t in saved]
             return tuple(call.function.push_forward(primals, call.options, tangents))
 
 
-apply_node: Callable[..., Arrays] = bare_apply(Node)
+apply_node: Callable[..., tuple[Any, ...]] = bare_apply(Node)
 
 
 def _remember(ctx: Any, call: Call, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
@@ -106,10 +113,11 @@ def _remember(ctx: Any, call: Call, inputs: tuple[Any, ...], outputs: tuple[Any,
     ctx.set_materialize_grads(False)
     if call.constant_outputs:
         ctx.mark_non_differentiable(*[outputs[i] for i in call.constant_outputs])
-    if call.saves:
-        ctx.save_for_backward(*compress(inputs + outputs, call.is_saved))
+    if call.select_saved:
+        saved = call.select_saved(inputs + outputs)
+        ctx.save_for_backward(*saved)
         if in_forward_mode():
-            ctx.save_for_forward(*compress(inputs + outputs, call.is_saved))
+            ctx.save_for_forward(*saved)
 
 
 def _plan_backward(call: Call, needed: tuple[bool, ...], inputs: tuple[Any, ...]) -> Plan | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -38,6 +39,20 @@ def is_reached(node: Any) -> bool:
         return True
 
 
+def bare_allocator(
+    shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype, device: torch.device
+) -> Callable[[], torch.Tensor]:
+    """torch.empty_strided without the dispatcher, as compiled code allocates."""
+    guards: Any = torch._C._dynamo.guards
+    if device.type == "cpu":
+        return functools.partial(guards._empty_strided_cpu, shape, strides, dtype)
+    if torch.cuda.device_count() == 1:  # It allocates on the current device.
+        return functools.partial(guards._empty_strided_cuda, shape, strides, dtype)
+    return functools.partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
+
+
 def bare_apply(function: type[torch.autograd.Function]) -> Callable[..., Any]:
-    """Function.apply without its own Python, which only serves torch.func."""
-    return super(torch.autograd.Function, function).apply  # type: ignore[no-any-return]
+    """Function.apply without the Python that PyTorch wraps around both directions, which serves
+    only torch.func and the name `vjp`."""
+    function._backward_cls.apply = function.backward  # type: ignore[attr-defined]
+    return super(torch.autograd.Function, function).apply  # type: ignore[misc, no-any-return]
