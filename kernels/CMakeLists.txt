@@ -13,6 +13,11 @@ mipgrad_kernel_sources(cuda_sources cuda/*.cu)
 mipgrad_kernel_sources(portable_sources *.cpp)
 
 mipgrad_add_library(kernels ${cpu_sources})
+# The rasterizer's stages have no loops that -O3 would vectorize, and take half as long to compile.
+list(FILTER cpu_sources INCLUDE REGEX "/(antialias|attributes|rasterize|render)/cpu/")
+if(NOT MIPGRAD_SANITIZE)
+  set_property(SOURCE ${cpu_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+endif()
 if(MIPGRAD_FLOAT32_ONLY)
   list(FILTER cuda_sources EXCLUDE REGEX "_(float16|bfloat16|float64)\\.cu$")
   target_compile_definitions(mipgrad_kernels PUBLIC $<BUILD_INTERFACE:MIPGRAD_FLOAT32_ONLY>)
