@@ -1,0 +1,32 @@
+// This process: its signals, its terminal and its program.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+namespace mipgrad::platform {
+
+/// While it lives, the first Ctrl-C, SIGTERM or closing of the terminal is only noted. The next
+/// signal of its kind ends the process.
+class StopSignals {
+ public:
+  StopSignals();
+  StopSignals(const StopSignals&) = delete;
+  StopSignals& operator=(const StopSignals&) = delete;
+  ~StopSignals();
+
+  static bool have_come();
+
+ private:
+  struct Handlers;
+  std::unique_ptr<Handlers> before_;
+};
+
+/// From now on, a write past `ulimit -f` or into a closed pipe fails, and doesn't end the process.
+void survive_failed_writes();
+
+bool prints_to_terminal();
+
+std::filesystem::path program_path();
+
+}  // namespace mipgrad::platform
