@@ -13,7 +13,7 @@ target_link_libraries(mipgrad_python PRIVATE mipgrad::mipgrad mipgrad::platform)
 target_compile_definitions(mipgrad_python PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
 if(MIPGRAD_BUILD_FIT)
   target_sources(mipgrad_python PRIVATE native/fit.cpp native/program.cpp native/scene.cpp)
-  target_link_libraries(mipgrad_python PRIVATE mipgrad::fit mipgrad_program)
+  target_link_libraries(mipgrad_python PRIVATE mipgrad::workflow mipgrad_program)
   target_compile_definitions(mipgrad_python PRIVATE MIPGRAD_WITH_FIT)
 endif()
 # Our copy of the CUDA runtime must not meet PyTorch's.

@@ -1,38 +1,28 @@
 #include "checkpoints.h"
 
-#include <atomic>
+#include <mipgrad/workflow/saving.h>
 
-#include "commands.h"
+#include "console.h"
 
 namespace mipgrad::cli {
-namespace {
 
-constexpr int kStopSignals[] = {SIGINT, SIGTERM};
-std::atomic<bool> asked_to_stop = false;
+namespace fs = std::filesystem;
 
-}  // namespace
-
-StopSignals::StopSignals() {
-  asked_to_stop = false;
-  struct sigaction note {};
-  note.sa_handler = [](int) { asked_to_stop = true; };
-  note.sa_flags = SA_RESTART | SA_RESETHAND;
-  for (int i = 0; i < 2; ++i) ::sigaction(kStopSignals[i], &note, &before_[i]);
+Checkpoints::Checkpoints(const fit::Optimizer& optimizer, fs::path path, double seconds_apart)
+    : path_(std::move(path)), seconds_apart_(seconds_apart), steps_saved_(optimizer.steps_done()) {
+  saver_.note_resumed(optimizer);
 }
-
-StopSignals::~StopSignals() {
-  for (int i = 0; i < 2; ++i) ::sigaction(kStopSignals[i], &before_[i], nullptr);
-}
-
-bool StopSignals::have_come() { return asked_to_stop; }
 
 std::string Checkpoints::save(const fit::Optimizer& optimizer) {
+  if (optimizer.done() && steps_saved_ == optimizer.steps_done() && fit::is_checkpoint(path_))
+    return "";
   std::string failure;
   try {
-    optimizer.save_checkpoint(path_);
-    is_ours_ = true;
-  } catch (const Error& error) {
-    failure = error.what();
+    if (const fs::path kept = saver_.save(optimizer, path_); !kept.empty())
+      complain("another run's checkpoint is kept as " + kept.string());
+    steps_saved_ = optimizer.steps_done();
+  } catch (const std::exception& error) {
+    failure = workflow::cause_of(error);
   }
   since_last_ = {};
   return failure;
@@ -47,13 +37,16 @@ void Checkpoints::save_if_due(const fit::Optimizer& optimizer) {
 std::string Checkpoints::save_last(const fit::Optimizer& optimizer) {
   if (optimizer.steps_done() == 0) return "";
   const std::string failure = save(optimizer);
-  return failure.empty() ? "; --resume goes on from " + path_.string()
-                         : "; no new checkpoint was saved: " + failure;
-}
-
-void Checkpoints::remove() const {
-  std::error_code ignored;
-  if (is_ours_) std::filesystem::remove(path_, ignored);
+  if (failure.empty()) return "; the same command, or --resume, goes on from " + path_.string();
+  if (steps_saved_ < optimizer.steps_done()) {
+    const fs::path rescued = workflow::rescue(
+        path_.filename(), [&](const fs::path& path) { optimizer.save_checkpoint(path); });
+    if (!rescued.empty())
+      return fmt::format("; {}; to go on, add --checkpoint {}", failure, shell_word(rescued));
+  }
+  return "; no new checkpoint was saved: " + failure +
+         (steps_saved_ > 0 ? fmt::format("; the same command goes on after step {}", steps_saved_)
+                           : "");
 }
 
 }  // namespace mipgrad::cli

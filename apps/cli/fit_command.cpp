@@ -1,113 +1,92 @@
-#include <fmt/core.h>
+#include <platform/process.h>
 
 #include <algorithm>
 #include <future>
 
-#include "checkpoints.h"
-#include "commands.h"
+#include "console.h"
 #include "report.h"
+#include "results.h"
 
 namespace mipgrad::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kSkipHint = " (--skip-bad-photos leaves such photos out)";
-
-fs::path checkpoint_path(const FitArguments& arguments) {
+fs::path checkpoint_name(const FitArguments& arguments) {
   return arguments.checkpoint.empty() ? fs::path(arguments.output) += ".checkpoint"
                                       : arguments.checkpoint;
 }
 
-void check_outputs(const FitArguments& arguments) {
-  scene::check_model_output(arguments.output, arguments.texture_type);
-  if (!arguments.report.empty()) scene::check_writable(arguments.report);
-  const fs::path checkpoint = checkpoint_path(arguments);
-  scene::check_writable(checkpoint);
-  // It is replaced, and in the end removed, so it must be nothing else.
-  const auto is_named = [&](const fs::path& path) {
-    return !path.empty() && fs::weakly_canonical(fs::absolute(path)) ==
-                                fs::weakly_canonical(fs::absolute(checkpoint));
-  };
-  const bool is_written = is_named(arguments.output) || is_named(arguments.report) ||
-                          checkpoint.extension() == ".mtl" ||
-                          checkpoint.extension() == scene::image_extension(arguments.texture_type);
-  if (is_written || (fs::exists(checkpoint) && !fit::is_checkpoint(checkpoint)))
-    throw Error(checkpoint.string() +
-                ": is not a checkpoint: choose another name with --checkpoint");
+workflow::Outputs outputs_of(const FitArguments& arguments, const scene::Pages& pages,
+                             const fs::path& checkpoint) {
+  workflow::Outputs outputs =
+      workflow::model_outputs(arguments.output, arguments.texture_type, pages);
+  if (!arguments.report.empty()) outputs.push_back({arguments.report, "the report"});
+  outputs.push_back(workflow::checkpoint_output(checkpoint));
+  return outputs;
 }
 
-struct Inputs {
-  scene::Capture capture;
-  scene::Mesh mesh;
-};
+/// Finds a mistyped output without waiting for a large capture to load.
+void check_output_names(const FitArguments& arguments) {
+  for (const workflow::Output& output :
+       outputs_of(arguments, {.count = 0}, checkpoint_name(arguments))) {
+    scene::check_writable(output.path);
+  }
+}
 
-Inputs load_inputs(const Context& host, const FitArguments& arguments) {
-  Inputs inputs;
+workflow::Inputs load_inputs(const Context& host, const FitArguments& arguments) {
+  workflow::InputChoice choice = arguments.inputs;
+  choice.options.keep_missing_held_out =
+      !workflow::checkpoints_at(checkpoint_name(arguments)).empty();
   try {
-    inputs.capture = scene::load_capture(host, arguments.capture, arguments.capture_options);
+    workflow::Inputs inputs = workflow::load_inputs(host, choice);
+    workflow::require_mesh(inputs);
+    return inputs;
   } catch (const scene::BadPhoto& error) {
-    throw Error(error.what() + std::string(kSkipHint));
+    throw Error(error.what() + std::string(" (--skip-bad-photos leaves such photos out)"));
   }
-  const fs::path mesh_path = arguments.mesh.empty() ? inputs.capture.mesh : arguments.mesh;
-  if (mesh_path.empty()) {
-    throw Error(inputs.capture.folder.string() +
-                ": no mesh.obj, mesh.ply or mesh.glb: name one with --mesh");
-  }
-  for (const fs::path& output : {arguments.output, arguments.report}) {
-    std::error_code absent;
-    if (fs::equivalent(output, mesh_path, absent))
-      throw Error(output.string() + ": is the input mesh: choose another name for the output");
-  }
-  inputs.mesh = scene::load_mesh(mesh_path);
-  scene::choose_frame(host, inputs.capture, inputs.mesh);
-  return inputs;
 }
 
-fit::FitOptions options_for(const FitArguments& arguments, const Launch& launch) {
+fit::FitOptions options_for(const FitArguments& arguments,
+                            const workflow::CheckpointPlace& checkpoint) {
   fit::FitOptions options = arguments.options;
-  options.team = launch.team;
-  options.interrupted = StopSignals::have_come;
-  if (arguments.resume && fs::exists(checkpoint_path(arguments)))
-    options.resume = checkpoint_path(arguments);
+  options.interrupted = platform::StopSignals::have_come;
+  if (checkpoint.resumes) {
+    options.resume = checkpoint.path;
+  } else if (arguments.resume && !checkpoint.others.empty()) {
+    throw Error(checkpoint.others[0] + " (without --resume, it is kept and a new fit starts)");
+  }
   // Other machines need not have the output's folder.
   const fs::path beside_output = fs::absolute(arguments.output).parent_path();
   if (options.scratch.empty() && fs::is_directory(beside_output)) options.scratch = beside_output;
   return options;
 }
 
-void print_inputs(const Context& context, const Inputs& inputs, const FitArguments& arguments,
-                  const fit::FitOptions& options) {
+void say_inputs(const workflow::Inputs& inputs, const FitArguments& arguments,
+                const workflow::CheckpointPlace& checkpoint) {
   const auto held_out = std::ranges::count_if(inputs.capture.photos, &scene::Photo::held_out);
-  fmt::print("Device: {}{}\nInput: {} triangles, {} photos to fit, {} held out\n",
-             context.description(),
-             options.team.size > 1 ? fmt::format(", on each of {} ranks", options.team.size) : "",
-             inputs.mesh.triangle_count(), std::ssize(inputs.capture.photos) - held_out, held_out);
+  say("Input: {} triangles, {} photos to fit, {} held out", inputs.mesh.triangle_count(),
+      std::ssize(inputs.capture.photos) - held_out, held_out);
   for (const scene::SkippedPhoto& photo : inputs.capture.skipped)
     complain("skipped " + photo.reason);
-  const fs::path checkpoint = checkpoint_path(arguments);
-  if (arguments.resume && options.resume.empty())
-    fmt::print("Note: there is no {}, so the fit starts from the beginning\n", checkpoint.string());
-  if (!arguments.resume && fs::exists(checkpoint))
-    fmt::print("Note: {} may be replaced; --resume would go on from it\n", checkpoint.string());
-  std::fflush(stdout);
+  for (const std::string& other : checkpoint.others) say("Note: {}; it is kept", other);
+  if (arguments.resume && !checkpoint.resumes)
+    say("Note: there is no {}, so the fit starts from the beginning", checkpoint.path.string());
 }
 
-void print_start(const fit::Optimizer& optimizer) {
+void say_start(const fit::Optimizer& optimizer) {
   const fit::AtlasSummary& atlas = optimizer.atlas();
-  fmt::print("Texture: {0} x {0}{1}, {2} charts, {3}\n", atlas.size,
-             atlas.pages > 1 ? fmt::format(", {} pages", atlas.pages) : "", atlas.charts,
-             atlas.unwrapped ? "newly unwrapped" : "the mesh's own UVs");
+  say("Texture: {0} x {0}{1}, {2} charts, {3}", atlas.size,
+      atlas.pages > 1 ? fmt::format(", {} pages", atlas.pages) : "", atlas.charts,
+      atlas.unwrapped ? "newly unwrapped" : "the mesh's own UVs");
   if (atlas.faces_without_uv_area > 0 && !atlas.unwrapped) {
-    fmt::print("Note: {} faces have no UV area; {} of them got room of their own{}\n",
-               atlas.faces_without_uv_area, atlas.faces_given_room,
-               atlas.faces_given_room < atlas.faces_without_uv_area
-                   ? " (--unwrap textures them all)"
-                   : "");
+    say("Note: {} faces have no UV area; {} of them got room of their own{}",
+        atlas.faces_without_uv_area, atlas.faces_given_room,
+        atlas.faces_given_room < atlas.faces_without_uv_area ? " (--unwrap textures them all)"
+                                                             : "");
   }
-  if (!optimizer.options().resume.empty())
-    fmt::print("Resuming after step {}\n", optimizer.steps_done());
-  std::fflush(stdout);
+  if (const fs::path& resumed = optimizer.options().resume; !resumed.empty())
+    say("Resuming after step {} from {}", optimizer.steps_done(), resumed.string());
 }
 
 void run_steps(fit::Optimizer& optimizer, Checkpoints& checkpoints) {
@@ -127,64 +106,60 @@ void run_steps(fit::Optimizer& optimizer, Checkpoints& checkpoints) {
 
 }  // namespace
 
-void run_fit(const FitArguments& arguments, const Launch& launch) {
-  const bool leads = launch.team.rank == 0;
-  if (leads) check_outputs(arguments);
+void run_fit(const FitArguments& arguments) {
+  const fit::Team& team = arguments.options.team;
+  const bool leads = team.rank == 0;
+  if (leads) check_output_names(arguments);
 
   // A GPU takes about as long to start as the files take to read.
   const Stopwatch watch;
   Timings timings;
-  auto device = std::async(std::launch::async, open_device, arguments.device, launch);
-  const Context host = Context::cpu(threads_for(arguments.device, launch));
-  Inputs inputs = load_inputs(host, arguments);
-  const Context context = device.get().with_deterministic(arguments.deterministic);
-  const fit::FitOptions options = options_for(arguments, launch);
-  if (leads) print_inputs(context, inputs, arguments, options);
+  auto opening = std::async(std::launch::async, workflow::open_device, arguments.device, team);
+  const Context host = workflow::open_host(arguments.device, team);
+  workflow::Inputs inputs = load_inputs(host, arguments);
+  const workflow::CheckpointPlace checkpoint =
+      workflow::find_checkpoint(host, checkpoint_name(arguments), inputs, arguments.options);
+  const fit::FitOptions options = options_for(arguments, checkpoint);
+  const auto check_outputs = [&](const scene::Pages& pages) {
+    inputs.guard.check(outputs_of(arguments, pages, checkpoint.path));
+  };
+  if (leads) check_outputs(workflow::expected_pages(inputs.mesh, options));
+  const workflow::OpenedDevice device = opening.get();
+  const Context context = device.context.with_deterministic(arguments.deterministic);
+  if (leads) {
+    say_device(device, team.size);
+    say_inputs(inputs, arguments, checkpoint);
+  }
   timings.load = watch.seconds();
 
-  std::optional<fit::Optimizer> optimizer;
-  try {
-    optimizer.emplace(context, std::move(inputs.mesh), inputs.capture, options);
-  } catch (const scene::BadPhoto& error) {
-    throw Error(error.what() + std::string(kSkipHint));
-  }
-  const StopSignals signals;
+  std::optional<fit::Optimizer> optimizer(std::in_place, context, std::move(inputs.mesh),
+                                          inputs.capture, options);
+  const platform::StopSignals signals;
   if (!leads) {
     while (!optimizer->done()) optimizer->step();
     return;
   }
-  scene::check_model_output(arguments.output, arguments.texture_type, optimizer->mesh());
-  print_start(*optimizer);
+  check_outputs(scene::pages_of(optimizer->mesh()));  // UVs that prove useless are made anew.
+  say_start(*optimizer);
   timings.prepare = watch.seconds() - timings.load;
-  Checkpoints checkpoints(checkpoint_path(arguments), arguments.checkpoint_seconds,
-                          !options.resume.empty());
+  Checkpoints checkpoints(*optimizer, checkpoint.path, arguments.checkpoint_seconds);
   run_steps(*optimizer, checkpoints);
   timings.fit = watch.seconds() - timings.load - timings.prepare;
 
-  const scene::Model model = optimizer->model(arguments.texture_type);
+  const scene::Model model = write_model(host, inputs.guard, arguments, *optimizer, checkpoints);
   std::optional<Report> report;
   if (!arguments.report.empty()) report = describe_fit(context, *optimizer);
   optimizer.reset();  // Its memory is for the scoring now.
-  scene::StagedFiles files;
-  auto staged = std::async(std::launch::async,
-                           [&] { scene::stage_model(host, files, arguments.output, model); });
-  const auto score = std::ranges::any_of(inputs.capture.photos, &scene::Photo::held_out)
-                         ? fit::Renderer(context, model).score(inputs.capture)
-                         : std::nullopt;
-  staged.get();
+  const std::optional<fit::Score> score = score_model(context, model, inputs.capture);
   timings.finish = watch.seconds() - timings.load - timings.prepare - timings.fit;
   if (report) {
-    files.add(arguments.report, finish_report(std::move(*report), score,
-                                              arguments.deterministic ? nullptr : &timings));
+    write_report(arguments, finish_report(std::move(*report), score,
+                                          arguments.deterministic ? nullptr : &timings));
   }
-  files.commit();
   checkpoints.remove();
 
-  fmt::print("Wrote {} in {:.1f} s\n", arguments.output.string(), watch.seconds());
-  if (score) {
-    fmt::print("Held-out PSNR: {:.2f} dB, or {:.2f} dB with exposure matched ({} photo{})\n",
-               score->psnr, score->psnr_aligned, score->photos, score->photos == 1 ? "" : "s");
-  }
+  say("Wrote {} in {:.1f} s", arguments.output.string(), watch.seconds());
+  if (score) say_score(*score);
 }
 
 }  // namespace mipgrad::cli

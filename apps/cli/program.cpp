@@ -1,11 +1,13 @@
-#include <fmt/core.h>
+#include "program.h"
+
+#include <platform/process.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <csignal>
 #include <map>
 
 #include "commands.h"
+#include "console.h"
 
 namespace mipgrad::cli {
 namespace {
@@ -21,11 +23,20 @@ CLI::Option* add_path(CLI::App& command, const std::string& name, std::filesyste
       ->type_name("PATH");
 }
 
-void add_device_options(CLI::App& command, DeviceChoice& choice) {
-  command.add_option("--device", choice.device, "auto takes the GPU if there is one")
+void add_device_options(CLI::App& command, workflow::DeviceChoice& choice) {
+  using enum workflow::DeviceChoice::Kind;
+  const auto set = [&choice](const std::string& name) {
+    choice.kind = name == "cpu" ? cpu : name == "cuda" ? cuda : automatic;
+  };
+  command.add_option_function<std::string>("--device", set, "auto takes the GPU if it can be used")
       ->transform(CLI::IsMember({"auto", "cpu", "cuda"}, CLI::ignore_case));
   command.add_option("--threads", choice.threads, "CPU threads; by default one a core")
       ->check(CLI::Range(1, 4096));
+}
+
+void take_gpu(const Launch& launch, workflow::DeviceChoice& choice) {
+  if (choice.kind != workflow::DeviceChoice::Kind::cpu)
+    choice.gpu = workflow::gpu_of_rank(launch.rank_on_machine);
 }
 
 void add_switches(CLI::App& command, fit::PhotoModel& model) {
@@ -64,7 +75,9 @@ void add_memory_options(CLI::App& command, fit::FitOptions& options) {
 
 void add_checkpoint_options(CLI::App& command, FitArguments& arguments) {
   constexpr const char* kGroup = "Checkpoints";
-  command.add_flag("--resume", arguments.resume, "Go on from the checkpoint, if there is one")
+  command
+      .add_flag("--resume", arguments.resume,
+                "Stop if the checkpoint is another fit's; this fit's is always resumed")
       ->group(kGroup);
   add_path(command, "--checkpoint", arguments.checkpoint, "By default OUTPUT.checkpoint")
       ->group(kGroup);
@@ -76,12 +89,13 @@ void add_checkpoint_options(CLI::App& command, FitArguments& arguments) {
 
 void add_fit(CLI::App& app, FitArguments& arguments, const Launch& launch) {
   CLI::App& command = *app.add_subcommand("fit", "Fit a texture to posed photos of a mesh");
-  add_path(command, "capture", arguments.capture,
+  add_path(command, "capture", arguments.inputs.capture,
            "A COLMAP folder, or a transforms*.json or its folder")
       ->required();
   add_path(command, "-o,--output", arguments.output, "The model to write: .obj or .glb")
       ->required();
-  add_path(command, "--mesh", arguments.mesh, "By default the capture's mesh.obj, .ply or .glb");
+  add_path(command, "--mesh", arguments.inputs.mesh,
+           "By default the capture's mesh.obj, .ply or .glb");
   command
       .add_option("--size", arguments.options.size,
                   "The texture's side; by default what the photos resolve")
@@ -90,11 +104,11 @@ void add_fit(CLI::App& app, FitArguments& arguments, const Launch& launch) {
   command.add_option("--pages", arguments.options.pages, "How many textures new UVs spread over")
       ->check(CLI::Range(1, 100));
   command.add_flag("--udim", arguments.options.udim, "Lay those pages out as UDIM tiles");
-  add_path(command, "--holdout", arguments.capture_options.holdout,
+  add_path(command, "--holdout", arguments.inputs.options.holdout,
            "Photos to score on, not fit; by default the capture's holdout.txt");
-  add_path(command, "--masks", arguments.capture_options.masks,
+  add_path(command, "--masks", arguments.inputs.options.masks,
            "A folder of masks; black is ignored");
-  command.add_flag("--skip-bad-photos", arguments.capture_options.skip_bad_photos,
+  command.add_flag("--skip-bad-photos", arguments.inputs.options.skip_bad_photos,
                    "Leave out photos that are missing, damaged or of the wrong size");
   static const std::map<std::string, scene::SampleType> kFormats{
       {"png", scene::SampleType::srgb8},
@@ -112,7 +126,11 @@ void add_fit(CLI::App& app, FitArguments& arguments, const Launch& launch) {
   add_memory_options(command, arguments.options);
   add_checkpoint_options(command, arguments);
   add_switches(command, arguments.options.photo_model);
-  command.callback([&] { run_fit(arguments, launch); });
+  command.callback([&] {
+    if (launch.join) arguments.options.team = launch.join();
+    take_gpu(launch, arguments.device);
+    run_fit(arguments);
+  });
 }
 
 void add_render(CLI::App& app, RenderArguments& arguments, const Launch& launch) {
@@ -124,7 +142,8 @@ void add_render(CLI::App& app, RenderArguments& arguments, const Launch& launch)
   add_path(command, "-o,--output", arguments.output, "The folder for the PNG files")->required();
   add_device_options(command, arguments.device);
   command.callback([&] {
-    if (launch.team.rank == 0) run_render(arguments);
+    take_gpu(launch, arguments.device);
+    run_render(arguments);
   });
 }
 
@@ -153,31 +172,8 @@ int parse_and_run(std::vector<std::string> words, const Launch& launch) {
 
 }  // namespace
 
-void complain(std::string message) {
-  // File names and contents end up in messages, and must not break the line or steer a terminal.
-  std::ranges::replace_if(
-      message, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  std::fputs(("mipgrad: " + message + "\n").c_str(), stderr);
-}
-
-int threads_for(const DeviceChoice& choice, const Launch& launch) {
-  if (choice.threads > 0) return choice.threads;
-  return std::max(Context::cpu().threads() / launch.team.ranks_on_machine, 1);
-}
-
-Context open_device(const DeviceChoice& choice, const Launch& launch) {
-  const int gpus = choice.device == "cpu" ? 0 : Context::cuda_device_count();
-  if (gpus == 0 && choice.device != "cuda") return Context::cpu(threads_for(choice, launch));
-  try {
-    return Context::cuda(launch.rank_on_machine % std::max(gpus, 1));
-  } catch (const Error& error) {
-    throw Error(
-        fmt::format("--device {}: {}; --device cpu needs no GPU", choice.device, error.what()));
-  }
-}
-
 int run_program(std::vector<std::string> words, const Launch& launch) {
-  std::signal(SIGXFSZ, SIG_IGN);  // Past `ulimit -f`, a write then fails as on a full disk.
+  platform::survive_failed_writes();
   try {
     return parse_and_run(std::move(words), launch);
   } catch (const OutOfDeviceMemory& error) {

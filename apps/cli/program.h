@@ -9,8 +9,9 @@ namespace mipgrad::cli {
 
 /// This process's place among those that a launcher has started.
 struct Launch {
-  fit::Team team;
   int rank_on_machine = 0;
+  /// Waits for the other ranks, so only a fit calls it. Empty for a process that is alone.
+  std::function<fit::Team()> join = {};
 };
 
 /// `words` follow the program's name. Reports any failure, and returns the exit status.

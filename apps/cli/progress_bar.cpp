@@ -1,9 +1,10 @@
 #include "progress_bar.h"
 
-#include <fmt/core.h>
-#include <unistd.h>
+#include <platform/process.h>
 
 #include <cmath>
+
+#include "console.h"
 
 namespace mipgrad::cli {
 namespace {
@@ -19,13 +20,12 @@ std::string duration_text(double seconds) {
 ProgressBar::ProgressBar(std::string label, double done_before)
     : label_(std::move(label)),
       done_before_(done_before),
-      on_terminal_(isatty(STDOUT_FILENO) != 0) {
+      on_terminal_(platform::prints_to_terminal()) {
   update(done_before);
 }
 
 ProgressBar::~ProgressBar() {
-  if (on_terminal_) std::putchar('\n');
-  std::fflush(stdout);
+  if (on_terminal_) print("\n");
 }
 
 void ProgressBar::update(double share) {
@@ -40,12 +40,7 @@ void ProgressBar::update(double share) {
                              : "";
   const std::string line = fmt::format("{} [{}{}] {:3.0f}%  {}", label_, std::string(filled, '#'),
                                        std::string(kWidth - filled, '.'), 100 * share, time);
-  if (on_terminal_) {
-    fmt::print("\r{:<70}", line);
-  } else {
-    fmt::print("{}\n", line);
-  }
-  std::fflush(stdout);
+  print(on_terminal_ ? fmt::format("\r{:<70}", line) : line + "\n");
 }
 
 }  // namespace mipgrad::cli

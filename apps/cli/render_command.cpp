@@ -1,8 +1,7 @@
-#include <fmt/core.h>
-
 #include <set>
 
 #include "commands.h"
+#include "console.h"
 #include "progress_bar.h"
 
 namespace mipgrad::cli {
@@ -11,51 +10,50 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Each photo's name with .png for its extension, or after it if two would then be the same.
-std::vector<fs::path> output_paths(const scene::Capture& capture, const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::set<fs::path> inputs;
+workflow::Outputs outputs_for(const scene::Capture& capture, const fs::path& output) {
+  // A link to a folder that is yet to be made can't be created, but its target can.
+  const fs::path folder = scene::follow_links((output / "").parent_path()).back();
+  std::set<std::string> distinct;
+  for (const scene::Photo& photo : capture.photos)
+    distinct.insert(fs::path(photo.name).replace_extension());
+  workflow::Outputs outputs;
   for (const scene::Photo& photo : capture.photos) {
-    paths.push_back(folder / fs::path(photo.name).replace_extension(".png"));
-    inputs.insert(fs::weakly_canonical(photo.path));
+    const fs::path name = distinct.size() == capture.photos.size()
+                              ? fs::path(photo.name).replace_extension(".png")
+                              : fs::path(photo.name + ".png");
+    outputs.push_back({folder / name, "the render", workflow::Output::Kind::render});
   }
-  const bool distinct = std::set(paths.begin(), paths.end()).size() == paths.size();
-  for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (!distinct) paths[i] = folder / (capture.photos[i].name + ".png");
-    if (inputs.contains(fs::weakly_canonical(paths[i]))) {
-      throw Error(paths[i].string() +
-                  ": is one of the capture's photos: render into another folder");
-    }
-  }
-  return paths;
+  return outputs;
 }
 
 }  // namespace
 
 void run_render(const RenderArguments& arguments) {
-  const Context host = Context::cpu(arguments.device.threads);
-  const scene::Model model = scene::load_model(arguments.model);
-  scene::Capture capture = scene::load_capture(host, arguments.capture,
-                                               {.holdout = {}, .masks = {}, .cameras_only = true});
-  scene::choose_frame(host, capture, model.mesh);
-  const std::vector<fs::path> paths = output_paths(capture, arguments.output);
-  const Context context = open_device(arguments.device);
-  fmt::print("Device: {}\n", context.description());
+  const Context host = workflow::open_host(arguments.device);
+  const auto [model, capture, guard] =
+      workflow::load_render_inputs(host, arguments.model, arguments.capture);
+  const workflow::Outputs outputs = outputs_for(capture, arguments.output);
+  guard.check(outputs);
+  const workflow::OpenedDevice device = workflow::open_device(arguments.device);
+  say_device(device);
 
-  fit::Renderer renderer(context, model);
+  fit::Renderer renderer(device.context, model);
   scene::StagedFiles files;
   {
     ProgressBar bar("Rendering");
-    for (std::size_t i = 0; i < paths.size(); ++i) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const fs::path& path = outputs[i].path;
       std::error_code error;
-      fs::create_directories(paths[i].parent_path(), error);
-      if (error) throw Error(paths[i].parent_path().string() + ": " + error.message());
-      files.add(paths[i],
+      fs::create_directories(path.parent_path(), error);
+      if (error) throw Error(path.parent_path().string() + ": " + error.message());
+      if (i == 0) scene::check_writable(path);
+      files.add(path,
                 scene::encode_image(host, renderer.render(fit::camera_of(capture.photos[i]))));
-      bar.update((i + 1.0) / paths.size());
+      bar.update((i + 1.0) / outputs.size());
     }
   }
   files.commit();
-  fmt::print("Wrote {} images to {}\n", paths.size(), arguments.output.string());
+  say("Wrote {} images to {}", outputs.size(), arguments.output.string());
 }
 
 }  // namespace mipgrad::cli

@@ -33,7 +33,8 @@ Report describe_fit(const Context& context, const fit::Optimizer& optimizer) {
                 {"held_out", nullptr},
                 {"timings", nullptr},
                 {"photos", Report::array()},
-                {"skipped", Report::array()}};
+                {"skipped", Report::array()},
+                {"unscored", Report::array()}};
   const scene::Capture& capture = optimizer.capture();
   for (int i = 0; i < std::ssize(capture.photos); ++i)
     report["photos"].push_back(describe(capture.photos[i], optimizer.photo_state(i)));
@@ -44,7 +45,8 @@ Report describe_fit(const Context& context, const fit::Optimizer& optimizer) {
 
 std::string finish_report(Report report, const std::optional<fit::Score>& score,
                           const Timings* timings) {
-  if (score) {
+  if (score) report["unscored"] = score->missing;
+  if (score && score->photos > 0) {
     report["held_out"] = {
         {"photos", score->photos}, {"psnr", score->psnr}, {"psnr_aligned", score->psnr_aligned}};
   }

@@ -45,8 +45,8 @@ target_include_directories(mipgrad_viewer PUBLIC .)
 # The heavy work is OpenGL's and the libraries', and the panels compile much faster this way.
 target_compile_options(mipgrad_viewer PRIVATE -O1)
 target_link_libraries(mipgrad_viewer
-  PUBLIC mipgrad::gl mipgrad::fit mipgrad::scene fmt::fmt PkgConfig::imgui PkgConfig::glfw3
-  PRIVATE mipgrad::atlas Threads::Threads ${CMAKE_DL_LIBS})
+  PUBLIC mipgrad::gl mipgrad::workflow fmt::fmt PkgConfig::imgui PkgConfig::glfw3
+  PRIVATE mipgrad::atlas mipgrad::platform Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(mipgrad_viewer
   PUBLIC GLFW_INCLUDE_NONE
   PRIVATE MIPGRAD_FONT="${MIPGRAD_FONT}" MIPGRAD_STRONG_FONT="${MIPGRAD_STRONG_FONT}"
@@ -57,7 +57,7 @@ mipgrad_embed_shaders(mipgrad_viewer ${shaders})
 add_executable(mipgrad-view main.cpp arguments.cpp)
 mipgrad_set_flags(mipgrad-view)
 target_compile_options(mipgrad-view PRIVATE -O0)
-target_link_libraries(mipgrad-view PRIVATE mipgrad::viewer CLI11::CLI11)
+target_link_libraries(mipgrad-view PRIVATE mipgrad::viewer mipgrad::platform CLI11::CLI11)
 target_compile_definitions(mipgrad-view PRIVATE MIPGRAD_VERSION="${PROJECT_VERSION}")
 
 if(MIPGRAD_INSTALL OR (PROJECT_IS_TOP_LEVEL AND NOT DEFINED MIPGRAD_INSTALL))

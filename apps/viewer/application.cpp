@@ -1,6 +1,7 @@
 #include "application.h"
 
 #include <GLFW/glfw3.h>
+#include <platform/process.h>
 
 namespace mipgrad::viewer {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 namespace fs = std::filesystem;
 using ui::px;
 
-constexpr std::array<std::array<const char*, 2>, 22> kHelp{{
+constexpr std::array<std::array<const char*, 2>, 23> kHelp{{
     {"Anywhere", nullptr},
     {"1, 2, 3", "Filtering, Pyramid, Fitting"},
     {"Ctrl+O", "Open. Or drop a file or a folder on the window"},
@@ -31,6 +32,7 @@ constexpr std::array<std::array<const char*, 2>, 22> kHelp{{
     {"C, P", "Coverage, photo"},
     {"Up, Down", "Previous or next photo"},
     {"Ctrl+E", "Export"},
+    {"Ctrl+S", "Save a checkpoint"},
 }};
 
 bool asks_for_help() {
@@ -60,31 +62,75 @@ std::string short_name(const fs::path& path) {
 
 }  // namespace
 
-void Application::open(const fs::path& path, const fs::path& mesh) {
-  error_.clear();
-  waiting_ = {{{path, mesh}}};
+void Application::open_source(const FitSource& source) {
+  const Kind kind = kind_of(source.inputs.capture);
+  if (kind == Kind::checkpoint) return open_checkpoint(source.inputs.capture);
+  question_.before(kind == Kind::capture ? session() : nullptr, "Opening a capture",
+                   [this, source] {
+                     error_.clear();
+                     waiting_ = {{source, false, starts()}};
+                   });
+}
+
+void Application::open_checkpoint(const fs::path& path) {
+  if (!fitting_) {
+    error_ = path.string() + ": is a checkpoint: open its capture first, or pass it with --resume";
+    return;
+  }
+  question_.before(session(), "Opening a checkpoint", [this, path] {
+    error_.clear();
+    tab_ = Tab::fitting;
+    session()->resume(path);
+  });
 }
 
 void Application::open_demo() {
-  const fs::path program = fs::read_symlink("/proc/self/exe");
-  const fs::path demo = (program.parent_path() / MIPGRAD_DEMO_FROM_PROGRAM).lexically_normal();
-  open(demo / "truth.obj");
-  waiting_.push_back({{demo, {}}, true});
+  question_.before(session(), "Opening the demo", [this] {
+    const fs::path demo =
+        (platform::program_path().parent_path() / MIPGRAD_DEMO_FROM_PROGRAM).lexically_normal();
+    open(demo / "truth.obj");
+    waiting_.push_back({{{demo}}, true, starts()});
+  });
+}
+
+void Application::quit() {
+  question_.before(session(), "Quitting", [this] { has_quit_ = true; });
+}
+
+workflow::Guard Application::guard() const {
+  workflow::Guard guard = opened_guard_;
+  if (fitting_) guard.protect(session()->inputs().guard);
+  return guard;
+}
+
+Application::Loaded Application::load(const Context& context, const FitSource& source) {
+  const fs::path& path = source.inputs.capture;
+  const Kind kind = kind_of(path);
+  if (kind == Kind::capture) return {{}, std::make_unique<FitSession>(source, Window::wake)};
+  Loaded loaded;
+  if (kind == Kind::model) {
+    loaded.subject = load_model_subject(context, path);
+    loaded.guard.protect_mesh(path);
+  } else {
+    loaded.subject = load_image_subject(context, path);
+    loaded.guard.protect_file(path, "the input image");
+  }
+  return loaded;
 }
 
 void Application::advance_loading() {
   if (loading_.valid() && loading_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-    adopt(loading_.get());
+    const auto loaded = std::make_shared<Loaded>(loading_.get());
+    // The user may have set the old fit going while the new one was read.
+    const bool asks_again = loaded->session && starts() != current_.starts;
+    question_.before(asks_again ? session() : nullptr, "Opening a capture",
+                     [this, loaded, order = current_] { adopt(std::move(*loaded), order); });
   }
   if (loading_.valid() || waiting_.empty()) return;
   current_ = waiting_.front();
   waiting_.pop_front();
-  std::packaged_task<Loaded()> task([source = current_.source, context = context_]() -> Loaded {
-    const Kind kind = kind_of(source.capture);
-    if (kind == Kind::capture) return {{}, std::make_unique<FitSession>(source, Window::wake)};
-    if (kind == Kind::model) return {load_model_subject(context, source.capture), {}};
-    return {load_image_subject(context, source.capture), {}};
-  });
+  std::packaged_task<Loaded()> task(
+      [source = current_.source, context = context_] { return load(context, source); });
   loading_ = task.get_future();
   loader_ = std::jthread([task = std::move(task)]() mutable {
     task();
@@ -92,20 +138,24 @@ void Application::advance_loading() {
   });
 }
 
-void Application::adopt(Loaded loaded) {
+void Application::adopt(Loaded loaded, const Order& order) {
+  const fs::path& path = order.source.inputs.capture;
   try {
     if (loaded.subject) {
       opened_ = std::make_unique<Drawable>(std::move(*loaded.subject));
+      opened_guard_ = loaded.guard;
     } else {
       fitting_ = std::make_unique<FittingTab>(std::move(loaded.session));
+      question_ = {};  // It was about the old fit.
     }
   } catch (const Error& failure) {  // OpenGL's, which doesn't know the file.
-    throw Error(current_.source.capture.string() + ": " + failure.what());
+    error_ = path.string() + ": " + failure.what();
+    return;
   }
-  if (current_.in_background) return;
+  if (order.in_background) return;
   shows_fit_ = !loaded.subject;
   if (shows_fit_ || tab_ == Tab::fitting) tab_ = shows_fit_ ? Tab::fitting : Tab::filtering;
-  window_.set_title(short_name(current_.source.capture) + " – mipgrad");
+  window_.set_title(short_name(path) + " – mipgrad");
 }
 
 const Drawable* Application::drawable() const {
@@ -126,6 +176,7 @@ void Application::show() {
     Window::wake();  // Another file may be waiting.
   }
 
+  if (window_.take_close_request()) quit();
   take_keys();
   const glm::vec2 whole = ImGui::GetIO().DisplaySize;
   ui::Rect room{px(0, 49), glm::max(whole - px(0, 49), 1.0F)};
@@ -133,7 +184,24 @@ void Application::show() {
       "bar", {{0, 0}, {whole.x, px(48)}}, [&] { show_bar(); }, false);
   if (!error_.empty()) show_error(room);
   show_tab(room);
+  show_question();
   dialog_.show();
+}
+
+void Application::show_question() {
+  const DropQuestion::Saving saving = question_.show(session());
+  if (saving != DropQuestion::Saving::none) ask_to_save(saving, true);
+}
+
+void Application::ask_to_save(DropQuestion::Saving saving, bool is_last) {
+  const bool exports = saving == DropQuestion::Saving::model;
+  dialog_.ask(exports ? FileDialog::Purpose::export_model : FileDialog::Purpose::save_checkpoint,
+              [this, exports, is_last, asked_for = session()](const fs::path& path) {
+                if (session() != asked_for) return;
+                if (is_last) session()->set_running(false);
+                exports ? session()->export_model(path) : session()->save_checkpoint(path);
+                if (is_last) question_.await_save();
+              });
 }
 
 void Application::take_keys() {
@@ -141,7 +209,7 @@ void Application::take_keys() {
     if (ui::shortcut('1' + static_cast<int>(tab))) tab_ = tab;
   }
   if (ui::shortcut('O', true)) ask_to_open();
-  if (ui::shortcut('Q', true)) window_.close();
+  if (ui::shortcut('Q', true)) quit();
   if (ui::shortcut('=', true) || ui::shortcut('+', true)) window_.zoom(1.25F);
   if (ui::shortcut('-', true)) window_.zoom(0.8F);
   if (ui::shortcut(GLFW_KEY_ESCAPE)) error_.clear();
@@ -160,7 +228,7 @@ void Application::show_bar() {
 
   ImGui::SameLine(0, px(20));
   if (loading_.valid()) {
-    ui::text("Reading " + short_name(current_.source.capture) + "…", ui::kGold);
+    ui::text("Reading " + short_name(current_.source.inputs.capture) + "…", ui::kGold);
   } else if (tab_ == Tab::fitting && fitting_) {
     ui::text(short_name(fitting_->session().capture().folder), ui::kMuted);
   }
@@ -228,14 +296,21 @@ void Application::show_tab(const ui::Rect& room) {
     return pyramid_.show(room, renderer_, *shown, filtering_.shot(room, *shown),
                          filtering_.sampling(1), [&] { show_source(); });
   }
-  const FittingTab::Request request = fitting_->show(room, renderer_);
-  if (request == FittingTab::Request::export_model) {
-    dialog_.ask(FileDialog::Purpose::export_model,
-                [this](const fs::path& path) { fitting_->session().export_model(path); });
-  } else if (request == FittingTab::Request::choose_mesh) {
-    dialog_.set_folder(fitting_->session().capture().folder);
-    dialog_.ask(FileDialog::Purpose::choose_mesh,
-                [this](const fs::path& path) { open(fitting_->session().source().capture, path); });
+  using Request = FittingTab::Request;
+  const Request request = fitting_->show(room, renderer_, question_);
+  if (request == Request::export_model) ask_to_save(DropQuestion::Saving::model, false);
+  if (request == Request::save_checkpoint) ask_to_save(DropQuestion::Saving::checkpoint, false);
+  if (request == Request::open_checkpoint) {
+    dialog_.ask(FileDialog::Purpose::open_checkpoint,
+                [this](const fs::path& path) { open_checkpoint(path); });
+  }
+  if (request == Request::choose_mesh) {
+    dialog_.set_folder(session()->capture().folder);
+    dialog_.ask(FileDialog::Purpose::choose_mesh, [this](const fs::path& path) {
+      workflow::InputChoice inputs = session()->source().inputs;
+      inputs.mesh = path;
+      open_source({inputs});
+    });
   }
 }
 

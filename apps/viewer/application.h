@@ -18,15 +18,22 @@ class Application {
 
   explicit Application(Window& window) : window_(window) {}
 
-  /// Starts to read an image, a model or a capture. `mesh` replaces a capture's own.
-  void open(const std::filesystem::path& path, const std::filesystem::path& mesh = {});
+  // Whatever would end a fit that isn't saved asks the user first.
+
+  /// Starts to read an image, a model, a capture, or a checkpoint of the capture that is open.
+  void open(const std::filesystem::path& path) { open_source({{path}}); }
+  /// The same, with options for a capture.
+  void open_source(const FitSource& source);
   /// The demo's true model, and its capture behind it.
   void open_demo();
   /// The contents of one frame.
   void show();
-  /// Ends the fit, and waits for its exports. Files that are being read don't matter any more.
+  /// Ends the fit, and waits for its saves. Files that are being read don't matter any more.
   void finish() { fitting_.reset(); }
 
+  bool has_quit() const { return has_quit_; }
+  /// Protects the files of all that is open.
+  workflow::Guard guard() const;
   bool loading() const { return loading_.valid() || !waiting_.empty(); }
   /// Whether a thread is yet to change what is shown.
   bool working() const { return loading() || (fitting_ && fitting_->session().status().busy); }
@@ -43,14 +50,25 @@ class Application {
   struct Order {
     FitSource source;
     bool in_background = false;
+    /// FitStatus::starts when the user let the present fit go.
+    int starts = 0;
   };
   struct Loaded {
     std::optional<Subject> subject;
     std::unique_ptr<FitSession> session;
+    workflow::Guard guard = {};
   };
 
+  static Loaded load(const Context& context, const FitSource& source);
+
+  FitSession* session() const { return fitting_ ? &fitting_->session() : nullptr; }
+  int starts() const { return fitting_ ? session()->status().starts : 0; }
+  void open_checkpoint(const std::filesystem::path& path);
   void advance_loading();
-  void adopt(Loaded loaded);
+  void adopt(Loaded loaded, const Order& order);
+  void quit();
+  void show_question();
+  void ask_to_save(DropQuestion::Saving saving, bool is_last);
   void take_keys();
   void show_bar();
   void show_error(ui::Rect& room);
@@ -62,10 +80,13 @@ class Application {
   Context context_ = Context::cpu();
   Renderer renderer_;
   FileDialog dialog_;
+  DropQuestion question_;
+  bool has_quit_ = false;
   Tab tab_ = Tab::filtering;
   std::string error_;
 
   std::unique_ptr<Drawable> opened_;
+  workflow::Guard opened_guard_;
   bool shows_fit_ = false;
   FilteringTab filtering_;
   PyramidTab pyramid_{context_};

@@ -15,16 +15,25 @@ Arguments parse_arguments(int count, char** words) {
       .add_option("input", arguments.input,
                   "An image, a textured model or a capture. Without it, the demo scene")
       ->type_name("PATH");
-  parser.add_option("--mesh", arguments.mesh, "The mesh to fit, if not the capture's own")
-      ->type_name("FILE");
+  const auto add_path = [&](const char* name, std::string& path, const char* help) {
+    return parser.add_option(name, path, help)->type_name("PATH");
+  };
+  const CLI::Option* const of_captures[] = {
+      add_path("--mesh", arguments.mesh, "The mesh to fit, if not the capture's own"),
+      add_path("--holdout", arguments.holdout, "Photos to score on, and not fit"),
+      add_path("--masks", arguments.masks, "A folder of masks; black is ignored"),
+      parser.add_flag("--skip-bad-photos", arguments.skip_bad_photos, "Leave out bad photos"),
+      add_path("--resume", arguments.resume, "A checkpoint of this capture, to go on from")};
   parser.add_option("--screenshot", arguments.screenshot, "Save the whole window, and exit")
       ->type_name("FILE.png");
   try {
     parser.parse(count, words);
     const Kind kind = kind_of(arguments.input);
-    if (!arguments.mesh.empty() &&
-        (arguments.input.empty() || kind == Kind::image || kind == Kind::model)) {
-      throw CLI::ValidationError("--mesh", "it goes with a capture");
+    const bool is_capture =
+        !arguments.input.empty() && (kind == Kind::capture || kind == Kind::unknown);
+    for (const CLI::Option* option : of_captures) {
+      if (option->count() > 0 && !is_capture)
+        throw CLI::ValidationError(option->get_name(), "it goes with a capture");
     }
     if (parser.count("--screenshot") > 0 &&
         !CLI::detail::to_lower(arguments.screenshot).ends_with(".png")) {

@@ -5,7 +5,8 @@
 namespace mipgrad::viewer {
 
 struct Arguments {
-  std::string input, mesh, screenshot;
+  std::string input, mesh, holdout, masks, resume, screenshot;
+  bool skip_bad_photos = false;
 };
 
 /// Exits with status 0 after --help, and with 2 on bad usage.

@@ -1,5 +1,7 @@
 #include "file_dialog.h"
 
+#include <mipgrad/fit/optimizer.h>
+
 #include "widgets.h"
 // After widgets.h, which configures Dear ImGui.
 #include <imgui_stdlib.h>
@@ -13,7 +15,8 @@ namespace fs = std::filesystem;
 using ui::px;
 
 constexpr std::array kTitles{"Open an image, a model or a capture", "Choose the mesh to fit",
-                             "Export the model as .obj or .glb"};
+                             "Export the model as .obj or .glb",
+                             "Open a checkpoint of this capture", "Save a checkpoint"};
 
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
@@ -28,15 +31,23 @@ Kind kind_of(const fs::path& path) {
   if (is_folder(path) || type == ".json") return Kind::capture;
   if (type == ".obj" || type == ".ply" || type == ".glb" || type == ".gltf") return Kind::model;
   if (type == ".png" || type == ".jpg" || type == ".jpeg" || type == ".exr") return Kind::image;
-  return Kind::unknown;
+  return fit::is_checkpoint(path) ? Kind::checkpoint : Kind::unknown;
 }
 
 void FileDialog::ask(Purpose purpose, std::function<void(const fs::path&)> answer) {
   purpose_ = purpose;
   answer_ = std::move(answer);
   asked_ = true;
-  name_ = purpose == Purpose::export_model ? "textured.obj" : "";
+  name_ = purpose == Purpose::export_model ? "textured.obj"
+          : saves()                        ? "textured.obj.checkpoint"
+                                           : "";
   enter(folder_);
+}
+
+bool FileDialog::lists(Kind kind) const {
+  if (purpose_ == Purpose::open) return kind != Kind::unknown;
+  const bool of_models = purpose_ == Purpose::choose_mesh || purpose_ == Purpose::export_model;
+  return kind == (of_models ? Kind::model : Kind::checkpoint);
 }
 
 void FileDialog::enter(const fs::path& folder) {
@@ -46,16 +57,15 @@ void FileDialog::enter(const fs::path& folder) {
   entries_ = {{false, ".."}};
   for (fs::directory_iterator it(folder_, error), end; !error && it != end; it.increment(error)) {
     const std::string name = it->path().filename();
-    const Kind kind = kind_of(it->path());
     const bool is_file = !is_folder(it->path());
-    const bool suits = purpose_ == Purpose::open ? kind != Kind::unknown : kind == Kind::model;
-    if (name[0] != '.' && (suits || !is_file)) entries_.push_back({is_file, name});
+    if (name[0] != '.' && (!is_file || lists(kind_of(it->path()))))
+      entries_.push_back({is_file, name});
   }
   std::ranges::sort(entries_.begin() + 1, entries_.end(), {},
                     [](const Entry& entry) { return std::tie(entry.is_file, entry.name); });
   problem_ = error ? error.message() : "";
   to_replace_.clear();
-  if (purpose_ != Purpose::export_model) name_.clear();
+  if (!saves()) name_.clear();
 }
 
 bool FileDialog::show_entries() {
@@ -84,7 +94,7 @@ bool FileDialog::show_entries() {
   ImGui::PopStyleColor();
 
   if (!clicked) return false;
-  if (clicked->is_file || purpose_ != Purpose::export_model) name_ = clicked->name;
+  if (clicked->is_file || !saves()) name_ = clicked->name;
   if (!clicked->is_file && twice) enter(folder_ / clicked->name);
   return clicked->is_file && twice;
 }
@@ -96,20 +106,10 @@ bool FileDialog::accept(bool typed) {
     enter(path);
     return false;
   }
-  if (purpose_ == Purpose::export_model && to_replace_ != path) {
-    std::vector<const char*> companions;
-    if (path.extension() != ".glb") companions = {".png", ".mtl"};
-    std::error_code ignored;
-    fs::path taken = fs::exists(path, ignored) ? path : "";
-    for (const char* type : companions) {
-      const fs::path companion = fs::path(path).replace_extension(type);
-      if (taken.empty() && fs::exists(companion, ignored)) taken = companion;
-    }
-    if (!taken.empty()) {
-      to_replace_ = path;
-      problem_ = taken.filename().string() + " exists. Replace it?";
-      return false;
-    }
+  if (std::error_code absent; saves() && to_replace_ != path && fs::exists(path, absent)) {
+    to_replace_ = path;
+    problem_ = path.filename().string() + " exists. Replace it?";
+    return false;
   }
   answer_(path);
   return true;
@@ -134,6 +134,7 @@ void FileDialog::show() {
     ImGui::Dummy(px(0, 4));
     const char* action = !to_replace_.empty()                ? "Replace"
                          : purpose_ == Purpose::export_model ? "Export"
+                         : saves()                           ? "Save"
                                                              : "Open";
     const bool pressed = ui::button(action, px(100), true);
     ImGui::SameLine();

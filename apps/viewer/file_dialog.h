@@ -7,14 +7,20 @@
 
 namespace mipgrad::viewer {
 
-/// What a path holds, by its name.
-enum class Kind : std::uint8_t { unknown, image, model, capture };
+/// What a path holds, by its name or, for a checkpoint, its first bytes.
+enum class Kind : std::uint8_t { unknown, image, model, capture, checkpoint };
 Kind kind_of(const std::filesystem::path& path);
 
 /// A dialog inside the window, so it needs no desktop toolkit.
 class FileDialog {
  public:
-  enum class Purpose : std::uint8_t { open, choose_mesh, export_model };
+  enum class Purpose : std::uint8_t {
+    open,
+    choose_mesh,
+    export_model,
+    open_checkpoint,
+    save_checkpoint
+  };
 
   void ask(Purpose purpose, std::function<void(const std::filesystem::path&)> answer);
   void show();
@@ -27,6 +33,10 @@ class FileDialog {
     std::string name;
   };
 
+  bool saves() const {
+    return purpose_ == Purpose::export_model || purpose_ == Purpose::save_checkpoint;
+  }
+  bool lists(Kind kind) const;
   void enter(const std::filesystem::path& folder);
   /// Returns whether a file was double-clicked.
   bool show_entries();

@@ -1,6 +1,7 @@
 #include "fit_session.h"
 
 #include <mipgrad/atlas/atlas.h>
+#include <mipgrad/workflow/saving.h>
 
 #include <glm/geometric.hpp>
 #include <utility>
@@ -38,20 +39,20 @@ std::vector<std::uint8_t> eroded(std::vector<std::uint8_t> mask, std::size_t wid
   return mask;
 }
 
+workflow::Inputs load_inputs(const Context& host, const FitSource& source) {
+  workflow::InputChoice choice = source.inputs;
+  choice.options.keep_missing_held_out = !source.resume.empty();
+  workflow::Inputs inputs = workflow::load_inputs(host, choice);
+  workflow::require_mesh(inputs);
+  return inputs;
+}
+
 }  // namespace
 
 FitSession::FitSession(const FitSource& source, std::function<void()> changed)
-    : source_(source),
-      changed_(std::move(changed)),
-      capture_(scene::load_capture(host_, source.capture)) {
-  if (source_.mesh.empty()) source_.mesh = capture_.mesh;
-  if (source_.mesh.empty()) {
-    throw Error(source.capture.string() +
-                ": no mesh.obj, mesh.ply or mesh.glb. Put one there, or name one with --mesh");
-  }
-  mesh_ = scene::load_mesh(source_.mesh);
-  scene::choose_frame(host_, capture_, mesh_);
-  adopt({context_, mesh_, capture_});
+    : source_(source), changed_(std::move(changed)), inputs_(load_inputs(host_, source)) {
+  adopt(make_optimizer(source.resume.empty() ? fit::FitOptions()
+                                             : fit::options_of_checkpoint(source.resume)));
   refresh();
   worker_ = std::thread([this] { work(); });
 }
@@ -85,11 +86,18 @@ void FitSession::request(Request request) {
 }
 
 void FitSession::set_running(bool running) {
-  publish([&](FitStatus& status) { status.running = running; });
+  publish([&](FitStatus& status) {
+    status.running = running;
+    status.starts += running;
+  });
   request({[] {}});
 }
 
 void FitSession::step() {
+  publish([](FitStatus& status) {
+    status.unsaved = true;
+    ++status.starts;
+  });
   request({[this] { take_step(); }});
 }
 
@@ -110,8 +118,15 @@ void FitSession::set_options(const fit::FitOptions& options) {
       return;
     }
     // Made apart, so that a size that fails leaves the fit as it was.
-    fit::Optimizer fresh(context_, mesh_, capture_, options);
-    for (int i = 0; i < std::ssize(capture_.photos); ++i) {
+    fit::FitOptions afresh = options;
+    afresh.resume.clear();
+    // A checkpoint may have brought pages, which only new UVs can have.
+    if (!options.unwrap && inputs_.mesh.has_uvs()) {
+      afresh.pages = 1;
+      afresh.udim = false;
+    }
+    fit::Optimizer fresh = make_optimizer(afresh);
+    for (int i = 0; i < std::ssize(capture().photos); ++i) {
       const bool enabled = optimizer_->photo_state(i).enabled;
       if (enabled != fresh.photo_state(i).enabled) fresh.set_photo_enabled(i, enabled);
     }
@@ -128,14 +143,42 @@ void FitSession::set_photo_enabled(int photo, bool enabled) {
   }});
 }
 
+void FitSession::request_save(const std::filesystem::path& path,
+                              std::function<std::filesystem::path()> save) {
+  const auto run = [this, path, save = std::move(save)] {
+    std::filesystem::path kept;
+    try {
+      if (owes_step_) take_step();
+      kept = save();
+    } catch (const std::exception& failure) {
+      throw Error(workflow::cause_of(failure) + ". The fit is still here, to be saved elsewhere.");
+    }
+    publish([&](FitStatus& status) {
+      status.written = path;
+      status.kept = kept;
+      status.unsaved = false;
+    });
+  };
+  request({run, true});
+}
+
 void FitSession::export_model(const std::filesystem::path& path) {
-  request({[this, path] {
-             scene::check_model_output(path, scene::SampleType::srgb8);
-             if (owes_step_) take_step();
-             scene::save_model(host_, path, optimizer_->model());
-             publish([&](FitStatus& status) { status.exported = path; });
-           },
-           true});
+  request_save(path, [this, path] {
+    workflow::save_model(host_, inputs_.guard, path, optimizer_->model());
+    return std::filesystem::path();
+  });
+}
+
+void FitSession::save_checkpoint(const std::filesystem::path& path) {
+  request_save(path, [this, path] {
+    inputs_.guard.check({workflow::checkpoint_output(path)});
+    return checkpoints_.save(*optimizer_, path);
+  });
+}
+
+void FitSession::resume(const std::filesystem::path& path) {
+  set_running(false);
+  request({[this, path] { adopt(make_optimizer(fit::options_of_checkpoint(path))); }});
 }
 
 void FitSession::watch(int photo, bool coverage) {
@@ -171,31 +214,43 @@ void FitSession::work() {
       error_ = error;
       status_.running = false;
     }
-    status_.options = optimizer_->options();
-    status_.steps_done = optimizer_->steps_done();
-    status_.steps_planned = optimizer_->steps_planned();
-    status_.progress = optimizer_->progress();
+    publish_progress(status_);
     // A pause that came during the step has left a request, so the last state is always shown.
     status_.busy = status_.running || !requests_.empty();
     changed_();
   }
 }
 
+fit::Optimizer FitSession::make_optimizer(const fit::FitOptions& options) const {
+  return {device_.context, inputs_.mesh, inputs_.capture, options};
+}
+
+void FitSession::publish_progress(FitStatus& status) const {
+  status.options = optimizer_->options();
+  status.steps_done = optimizer_->steps_done();
+  status.steps_planned = optimizer_->steps_planned();
+  status.progress = optimizer_->progress();
+}
+
 void FitSession::adopt(fit::Optimizer optimizer) {
   geometry_ = std::make_shared<Geometry>(optimizer.mesh());
   optimizer_ = std::move(optimizer);
   forget_history();
+  checkpoints_.note_resumed(*optimizer_);
   publish([&](FitStatus& status) {
     status.atlas = optimizer_->atlas();
-    status.steps_planned = optimizer_->steps_planned();
+    publish_progress(status);
   });
 }
 
 void FitSession::forget_history() {
-  steps_ = 0;
+  steps_ = optimizer_->steps_done();
+  checkpoints_ = {};
   owes_step_ = false;
   model_stale_ = true;
-  publish([](FitStatus& status) {
+  publish([&](FitStatus& status) {
+    status.steps = steps_;
+    status.unsaved = false;
     status.losses = status.held_out_psnrs = {};
     status.seconds = 0;
     status.coverage = nullptr;
@@ -210,6 +265,8 @@ void FitSession::take_step() {
   ++steps_;
   model_stale_ = true;
   publish([&](FitStatus& status) {
+    status.steps = steps_;
+    status.unsaved = true;
     status.losses.emplace_back(steps_, loss);
     status.seconds += std::chrono::duration<double>(Clock::now() - start).count();
     if (optimizer_->done() && !was_done) status.running = false;
@@ -228,7 +285,7 @@ void FitSession::refresh() {
       pages.push_back(make_page(host_, image));
     }
     auto model = std::make_shared<const Subject>(subject_with(std::move(pages)));
-    std::vector<fit::PhotoState> photos(capture_.photos.size());
+    std::vector<fit::PhotoState> photos(capture().photos.size());
     for (int i = 0; i < std::ssize(photos); ++i) photos[i] = optimizer_->photo_state(i);
     const std::optional<fit::Score> score =
         steps_ > 0 ? optimizer_->held_out_score() : std::nullopt;
@@ -242,31 +299,39 @@ void FitSession::refresh() {
       status.photos = std::move(photos);
       status.surface_seen = seen;
       std::erase_if(status.held_out_psnrs, [&](glm::vec2 point) { return point.x == steps_; });
-      if (score) status.held_out_psnrs.emplace_back(steps_, score->psnr_aligned);
+      if (score && score->photos > 0)
+        status.held_out_psnrs.emplace_back(steps_, score->psnr_aligned);
+      status.unscored = score ? score->missing : std::vector<std::string>();
     });
   }
   if (watches_coverage_ && steps_ > 0 && std::exchange(coverage_stale_, false)) {
     auto coverage = std::make_shared<const Subject>(coverage_subject());
     publish([&](FitStatus& status) { status.coverage = std::move(coverage); });
   }
-  if (watched_photo_ >= 0 && std::exchange(pictures_stale_, false)) {
+  if (watched_photo_ >= 0 && std::exchange(pictures_stale_, false)) refresh_pictures();
+  next_refresh_ = Clock::now() + kWorkPerRefresh * (Clock::now() - start);
+}
+
+void FitSession::refresh_pictures() {
+  try {
     auto pictures =
         std::make_shared<fit::PhotoPictures>(optimizer_->photo_pictures(watched_photo_));
     publish([&](FitStatus& status) {
       status.pictures = std::move(pictures);
       status.pictured_photo = watched_photo_;
     });
+  } catch (const Error& failure) {  // A photo that has gone since needn't stop the run.
+    publish([&](FitStatus&) { error_ = failure.what(); });
   }
-  next_refresh_ = Clock::now() + kWorkPerRefresh * (Clock::now() - start);
 }
 
 Subject FitSession::subject_with(std::vector<Pyramid> pages) const {
-  const glm::vec3 up = up_of(capture_);
-  glm::vec3 front = mean_direction(capture_, {0, 0, -1});
+  const glm::vec3 up = up_of(capture());
+  glm::vec3 front = mean_direction(capture(), {0, 0, -1});
   // Photos from all around have no front, so the first one's serves.
   front -= up * glm::dot(front, up);
   if (glm::length(front) < 0.2F) {
-    front = glm::dvec3(0, 0, -1) * capture_.photos[0].rotation;
+    front = glm::dvec3(0, 0, -1) * capture().photos[0].rotation;
     front -= up * glm::dot(front, up);
   }
   front = front / std::max(glm::length(front), 1e-6F) + 0.42F * up;

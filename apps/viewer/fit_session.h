@@ -1,6 +1,7 @@
 #pragma once
 
-#include <mipgrad/fit/optimizer.h>
+#include <mipgrad/workflow/checkpoints.h>
+#include <mipgrad/workflow/device.h>
 
 #include <chrono>
 #include <condition_variable>
@@ -13,9 +14,10 @@
 
 namespace mipgrad::viewer {
 
-/// A capture, and the mesh to fit if it isn't the capture's own.
 struct FitSource {
-  std::filesystem::path capture, mesh;
+  workflow::InputChoice inputs;
+  /// A checkpoint to go on from, which brings its own options.
+  std::filesystem::path resume = {};
 };
 
 /// The pixels per texel that the coverage view spans, as powers of two.
@@ -27,17 +29,28 @@ struct FitStatus {
   /// The worker has something to do.
   bool busy = false;
   int steps_done = 0, steps_planned = 0;
+  /// Since the last reset. Unlike `steps_done`, it doesn't fall when a switch is changed.
+  int steps = 0;
+  /// Whether a step has been taken since the last export, checkpoint or reset.
+  bool unsaved = false;
+  /// How often the user has asked for steps.
+  int starts = 0;
   double progress = 0, seconds = 0, surface_seen = 0;
   fit::FitOptions options;
   fit::AtlasSummary atlas;
   /// (Step since the last reset, value).
   std::vector<glm::vec2> losses, held_out_psnrs;
+  /// One line for each held-out photo that can't be read.
+  std::vector<std::string> unscored;
   std::vector<fit::PhotoState> photos;
 
   std::shared_ptr<const Subject> model, coverage;
   int pictured_photo = -1;
   std::shared_ptr<const fit::PhotoPictures> pictures;
-  std::filesystem::path exported;
+  /// The last model or checkpoint, and where a checkpoint that was in its way is kept.
+  std::filesystem::path written, kept;
+
+  bool has_unsaved_work() const { return running || unsaved; }
 };
 
 /// An Optimizer on a worker thread. Requests return at once, and are met in order between steps.
@@ -47,12 +60,15 @@ class FitSession {
   FitSession(const FitSource& source, std::function<void()> changed);
   FitSession(const FitSession&) = delete;
   FitSession& operator=(const FitSession&) = delete;
-  /// Waits for the step under way, and for exports.
+  /// Waits for the step under way, and for saves.
   ~FitSession();
 
   const FitSource& source() const { return source_; }
-  const scene::Capture& capture() const { return capture_; }
-  const std::string& device() const { return device_; }
+  const workflow::Inputs& inputs() const { return inputs_; }
+  const scene::Capture& capture() const { return inputs_.capture; }
+  const std::string& device() const { return device_name_; }
+  /// Empty if there is one.
+  const std::string& why_no_gpu() const { return device_.why_no_gpu; }
   FitStatus status() const;
   /// Why a request failed, once. Empty if none did.
   std::string take_error();
@@ -65,6 +81,9 @@ class FitSession {
   void set_options(const fit::FitOptions& options);
   void set_photo_enabled(int photo, bool enabled);
   void export_model(const std::filesystem::path& path);
+  void save_checkpoint(const std::filesystem::path& path);
+  /// Takes up a checkpoint of this capture. One that can't be used leaves the fit as it was.
+  void resume(const std::filesystem::path& path);
   /// What to keep up to date besides the model. `photo` is negative for none.
   void watch(int photo, bool coverage);
 
@@ -76,6 +95,7 @@ class FitSession {
   };
 
   void request(Request request);
+  void request_save(const std::filesystem::path& path, std::function<std::filesystem::path()> save);
   template <class Change>
   void publish(Change change) {
     const std::lock_guard lock(mutex_);
@@ -84,22 +104,25 @@ class FitSession {
 
   // The rest belongs to the worker.
   void work();
+  fit::Optimizer make_optimizer(const fit::FitOptions& options) const;
   void adopt(fit::Optimizer optimizer);
+  void publish_progress(FitStatus& status) const;
   void forget_history();
   void take_step();
   void refresh();
+  void refresh_pictures();
   Subject subject_with(std::vector<Pyramid> pages) const;
   Subject coverage_subject() const;
 
   FitSource source_;
   std::function<void()> changed_;
   Context host_ = Context::cpu();
-  Context context_ = Context::cuda_device_count() > 0 ? Context::cuda() : host_;
-  std::string device_ = context_.description();
-  scene::Capture capture_;
-  scene::Mesh mesh_;
+  workflow::OpenedDevice device_ = workflow::open_device({});
+  std::string device_name_ = device_.context.description();
+  workflow::Inputs inputs_;
 
   std::optional<fit::Optimizer> optimizer_;
+  workflow::CheckpointSaver checkpoints_;
   std::shared_ptr<const Geometry> geometry_;
   int steps_ = 0, watched_photo_ = -1;
   bool watches_coverage_ = false;

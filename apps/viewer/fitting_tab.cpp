@@ -31,6 +31,16 @@ constexpr std::array<Switch, 9> kSwitches{{
 constexpr std::array kSizes{0, 256, 512, 1024, 2048, 4096, 8192};
 constexpr std::array kSizeNames{"Automatic", "256", "512", "1024", "2048", "4096", "8192"};
 
+/// A checkpoint may bring a size that is not on the list.
+void choose_size(int& size) {
+  std::vector<const char*> names(kSizeNames.begin(), kSizeNames.end());
+  const std::string other = std::to_string(size);
+  int index = std::ranges::find(kSizes, size) - kSizes.begin();
+  if (index == std::ssize(kSizes)) names.push_back(other.c_str());
+  ui::choice("Size", index, names);
+  if (index < std::ssize(kSizes)) size = kSizes[index];
+}
+
 void follow(std::unique_ptr<Drawable>& drawable, const Subject& subject, const Drawable* kin) {
   if (drawable && drawable->subject().pages[0][0].data == subject.pages[0][0].data) return;
   drawable = std::make_unique<Drawable>(subject, kin);
@@ -52,14 +62,15 @@ void FittingTab::update() {
   if (status_.coverage) follow(coverage_, *status_.coverage, model_.get());
 }
 
-FittingTab::Request FittingTab::show(const ui::Rect& place, Renderer& renderer) {
+FittingTab::Request FittingTab::show(const ui::Rect& place, Renderer& renderer,
+                                     DropQuestion& question) {
   Request request = Request::none;
   const std::array<ui::Rect, 3> columns = ui::columns(place, px(344));
   ui::canvas("fit", columns[1], [&] { show_middle(columns[1], renderer); });
   ui::panel("fitting", columns[0], [&] {
-    request = show_controls();
+    request = show_controls(question);
     show_progress();
-    request = std::max(request, show_options());
+    request = std::max(request, show_options(question));
   });
   ui::panel("photos", columns[2], [&] {
     if (photos_.show(*session_, status_)) mode_ = Mode::photo;
@@ -69,7 +80,7 @@ FittingTab::Request FittingTab::show(const ui::Rect& place, Renderer& renderer) 
   return request;
 }
 
-FittingTab::Request FittingTab::show_controls() {
+FittingTab::Request FittingTab::show_controls(DropQuestion& question) {
   ui::heading("Fit");
   const float third = ui::share_of_row(3);
   const bool done = status_.steps_done >= status_.steps_planned;
@@ -80,47 +91,72 @@ FittingTab::Request FittingTab::show_controls() {
   if (ui::button("Step", third) || (ui::shortcut('.') && !status_.running)) session_->step();
   ImGui::EndDisabled();
   ImGui::SameLine();
-  if (ui::button("Reset", third)) session_->reset();
+  if (ui::button("Reset", third))
+    question.before(session_.get(), "A reset", [this] { session_->reset(); });
 
-  ImGui::BeginDisabled(status_.losses.empty());
-  const bool exports = ui::button("Export…", ui::share_of_row(1)) || ui::shortcut('E', true);
+  Request request = Request::none;
+  const bool has_result = status_.steps > 0;
+  ImGui::BeginDisabled(!has_result);
+  if (ui::button("Export…", third) || (ui::shortcut('E', true) && has_result))
+    request = Request::export_model;
+  ui::hint("Write the textured model.");
+  ImGui::SameLine();
+  if (ui::button("Save…", third) || (ui::shortcut('S', true) && has_result))
+    request = Request::save_checkpoint;
+  ui::hint("Save a checkpoint, to go on from later.");
   ImGui::EndDisabled();
-  if (!status_.exported.empty()) ui::note("Wrote " + status_.exported.string());
-  return exports && !status_.losses.empty() ? Request::export_model : Request::none;
+  ImGui::SameLine();
+  if (ui::button("Resume…", third)) request = Request::open_checkpoint;
+  ui::hint("Open a checkpoint of this capture.");
+  if (!status_.written.empty()) ui::note("Wrote " + status_.written.string());
+  if (!status_.kept.empty())
+    ui::note("The checkpoint that was there is now " + status_.kept.string());
+  return request;
 }
 
 void FittingTab::show_progress() const {
   ImGui::ProgressBar(status_.progress, {-FLT_MIN, px(6)}, "");
   const char* state = status_.running                               ? "Running"
                       : status_.busy                                ? "Working…"
-                      : status_.losses.empty()                      ? "Ready"
+                      : status_.steps == 0                          ? "Ready"
                       : status_.steps_done >= status_.steps_planned ? "Done"
                                                                     : "Paused";
   ui::fact(state, fmt::format("step {} of {}, {:.1f} s", status_.steps_done, status_.steps_planned,
                               status_.seconds));
   ui::fact("Device", session_->device());
+  if (!session_->why_no_gpu().empty()) ui::note("No GPU: " + session_->why_no_gpu());
   const fit::AtlasSummary& atlas = status_.atlas;
   ui::fact("Texture", fmt::format("{0} × {0}{1}", atlas.size,
                                   atlas.pages > 1 ? fmt::format(", {} pages", atlas.pages) : ""));
   ui::fact("Charts",
            fmt::format("{}, {}", atlas.charts, atlas.unwrapped ? "unwrapped" : "the mesh's"));
   ui::fact("Surface seen",
-           status_.losses.empty() ? "–" : fmt::format("{:.1f}%", 100 * status_.surface_seen));
+           status_.steps == 0 ? "–" : fmt::format("{:.1f}%", 100 * status_.surface_seen));
+  if (const std::size_t count = status_.unscored.size(); count > 0) {
+    ui::note(fmt::format("The score lacks {} held-out photo{}. {}", count, count == 1 ? "" : "s",
+                         status_.unscored[0]),
+             ui::kRed);
+  }
 }
 
-FittingTab::Request FittingTab::show_options() {
+FittingTab::Request FittingTab::show_options(DropQuestion& question) {
   ui::heading("Texture");
-  int size = std::ranges::find(kSizes, options_.size) - kSizes.begin();
-  ui::choice("Size", size, kSizeNames);
-  bool changed = std::exchange(options_.size, kSizes[size]) != kSizes[size];
+  fit::FitOptions afresh = options_;
+  choose_size(afresh.size);
   ui::row("Mesh");
   const bool chooses_mesh =
-      ui::button((session_->source().mesh.filename().string() + "###mesh").c_str(), -FLT_MIN);
+      ui::button((session_->inputs().mesh_path.filename().string() + "###mesh").c_str(), -FLT_MIN);
   ui::hint("Fit another mesh to these photos.");
-  changed |= ui::check("Make new UVs", options_.unwrap);
+  if (ui::check("Make new UVs", afresh.unwrap) || afresh.size != options_.size) {
+    question.before(session_.get(), "A new texture", [this, afresh] {
+      options_ = afresh;
+      session_->set_options(afresh);
+    });
+  }
   ui::note("A change here starts the fit afresh.");
 
   ui::heading("What may differ in a photo");
+  bool changed = false;
   for (std::size_t i = 0; i < kSwitches.size(); ++i) {
     if (i % 2 == 1) ImGui::SameLine(ImGui::GetWindowWidth() / 2);
     changed |= ui::check(kSwitches[i].name, options_.photo_model.*kSwitches[i].member);
@@ -168,7 +204,7 @@ void FittingTab::show_scene(const ui::Rect& place, Renderer& renderer) {
   const Sampling sampling{status_.running || covered ? Method::driver : Method::ellipse};
   renderer.draw(layer_, drawable, frame.shot, sampling);
   // With no texture to show its shape, the surface is lit.
-  if (covered || status_.losses.empty()) {
+  if (covered || status_.steps == 0) {
     renderer.draw(shading_, drawable, frame.shot, {}, Overlay::shading);
     ui::picture(renderer.compose(picture_, covered ? Composition::shaded : Composition::clay,
                                  layer_, shading_),
@@ -197,8 +233,7 @@ void FittingTab::show_scene(const ui::Rect& place, Renderer& renderer) {
 
 void FittingTab::show_plots(const ui::Rect& place) const {
   const glm::vec2 size(std::floor((place.size.x - px(30)) / 2), place.size.y - px(20));
-  const int last_step =
-      std::ssize(status_.losses) + std::max(status_.steps_planned - status_.steps_done, 0);
+  const int last_step = status_.steps + std::max(status_.steps_planned - status_.steps_done, 0);
   const bool holds_out = std::ranges::any_of(session_->capture().photos, &scene::Photo::held_out);
   draw_plot({place.corner + px(10, 10), size},
             {"Loss", status_.losses, last_step, true, "", ui::kGold, "Press Start to fit."});

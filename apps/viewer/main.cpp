@@ -1,4 +1,5 @@
 #include <mipgrad/scene/files.h>
+#include <platform/process.h>
 
 #include <cstdlib>
 
@@ -12,6 +13,7 @@ void save_screenshot(Window& window, Application& application, const std::filesy
   const auto contents = [&] { application.show(); };
   for (window.frame(contents); application.working(); window.frame(contents)) window.wait();
   if (!application.error().empty()) throw Error(application.error());
+  application.guard().check({{path, "the screenshot"}});
   // Dear ImGui sizes tables and scroll bars from the frames before.
   for (int i = 0; i < 2; ++i) window.frame(contents);
   scene::save_image(Context::cpu(), path, window.screenshot(contents));
@@ -21,12 +23,18 @@ void run(const Arguments& arguments) {
   if (!arguments.screenshot.empty()) scene::check_writable(arguments.screenshot);
   Window window;
   Application application(window);
-  arguments.input.empty() ? application.open_demo()
-                          : application.open(arguments.input, arguments.mesh);
+  arguments.input.empty()
+      ? application.open_demo()
+      : application.open_source(
+            {{arguments.input,
+              arguments.mesh,
+              {arguments.holdout, arguments.masks, false, arguments.skip_bad_photos}},
+             arguments.resume});
   if (!arguments.screenshot.empty())
     return save_screenshot(window, application, arguments.screenshot);
 
-  for (; !window.closing(); window.wait()) window.frame([&] { application.show(); });
+  const auto contents = [&] { application.show(); };
+  for (window.frame(contents); !application.has_quit(); window.frame(contents)) window.wait();
   window.hide();
   application.finish();
   // Reading a large capture can't be interrupted, and nobody is waiting for it.
@@ -37,6 +45,7 @@ void run(const Arguments& arguments) {
 }  // namespace mipgrad::viewer
 
 int main(int count, char** words) {
+  mipgrad::platform::survive_failed_writes();
   try {
     mipgrad::viewer::run(mipgrad::viewer::parse_arguments(count, words));
     return EXIT_SUCCESS;

@@ -136,14 +136,20 @@ scene::Image Window::screenshot(const std::function<void()>& contents) {
 }
 
 void Window::wait() {
-  if (--frames_owed_ > 0 || closing()) return;
+  if (--frames_owed_ > 0 || glfwWindowShouldClose(handle_) == GLFW_TRUE) return;
   glfwWaitEvents();
   frames_owed_ = 2;
 }
 
 void Window::wake() { glfwPostEmptyEvent(); }
-bool Window::closing() const { return glfwWindowShouldClose(handle_) == GLFW_TRUE; }
-void Window::close() { glfwSetWindowShouldClose(handle_, GLFW_TRUE); }
+
+bool Window::take_close_request() {
+  if (glfwWindowShouldClose(handle_) == GLFW_FALSE) return false;
+  glfwSetWindowShouldClose(handle_, GLFW_FALSE);
+  frames_owed_ = kSettlingFrames;
+  return true;
+}
+
 void Window::hide() { glfwHideWindow(handle_); }
 void Window::set_title(const std::string& title) { glfwSetWindowTitle(handle_, title.c_str()); }
 void Window::zoom(float factor) { zoom_ = std::clamp(zoom_ * factor, 0.5F, 3.0F); }

@@ -33,8 +33,8 @@ class Window {
   /// From any thread.
   static void wake();
 
-  bool closing() const;
-  void close();
+  /// Whether the user has asked the desktop to close it, since the last call.
+  bool take_close_request();
   void hide();
   void set_title(const std::string& title);
   /// Enlarges or shrinks everything, on top of the screen's own scale.

@@ -6,8 +6,11 @@ Images are float32 in linear light, with a batch axis of 1, as sample() takes th
 
 from __future__ import annotations
 
+import logging
 import math
+import sys
 import threading
+import warnings
 from collections.abc import Iterable
 from numbers import Real
 from os import PathLike, fsdecode
@@ -40,6 +43,7 @@ __all__ = [
     "save_model",
 ]
 
+_log = logging.getLogger("mipgrad")
 _Path = str | PathLike[str]
 _PHOTO_MODEL_PARTS = [name for name in dir(_native.PhotoModel) if not name.startswith("_")]
 
@@ -83,7 +87,10 @@ def load_photo(photo: Photo, device: torch.device | str | None = None) -> tuple[
 
 
 def save_model(path: _Path, mesh: Mesh, texture: Any) -> None:
-    """Writes an .obj or .glb. `texture` is (1, H, W, 3), with any pages stacked from the top."""
+    """Writes an .obj or .glb, as Optimizer.save() does.
+
+    `texture` is (1, H, W, 3), with any pages stacked from the top.
+    """
     check = Check("save_model")
     check.array(check.backend("texture", texture), "texture", texture, (4,))
     batch, height, width, channels = texture.shape
@@ -132,7 +139,7 @@ class Optimizer:
         capture: It must have a mesh.
         size: The texture's side. By default it follows what the photos resolve.
         unwrap: Makes new UVs even if the mesh has some.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "cuda" or "cuda:N". Without N, the GPU is PyTorch's current one.
         threads: The most CPU threads. By default, one for each core.
         without: Parts of the photo model to switch off: "gain", "gain_field", "pose", "warp",
             "blur", "coarse_to_fine", "rejection", "confidence", "masks".
@@ -178,8 +185,9 @@ class Optimizer:
         options.memory = _bytes_of(check, "memory", memory)
         options.gpu_memory = _bytes_of(check, "gpu_memory", gpu_memory)
         options.scratch, options.resume = scratch or "", resume or ""
-        self._host = cpu_context(0 if threads is None else check.whole("threads", threads, 1))
-        context = _fit_context(check, str(device), self._host)
+        thread_count = 0 if threads is None else check.whole("threads", threads, 1)
+        self._host = cpu_context(thread_count)
+        context = _open_device(check, str(device), thread_count)
         self._optimizer = _native.Optimizer(
             context, capture.mesh, capture._loaded, options, bool(deterministic)
         )
@@ -218,27 +226,48 @@ class Optimizer:
             return self._optimizer.photo_state(range(self._photo_count)[photo])
 
     def held_out_score(self) -> Score | None:
-        """None if no held-out photo sees the mesh."""
+        """None if no held-out photo is missing and none sees the mesh."""
         with self._lock:
             return self._optimizer.held_out_score()
 
+    def check_output(self, path: _Path) -> None:
+        """Raises now what save() would for this name."""
+        with self._lock:
+            self._optimizer.check_output(path)
+
     def save(self, path: _Path) -> None:
-        """Writes an .obj with its material and textures, or a .glb."""
+        """Writes an .obj with its material and textures, or a .glb.
+
+        It never replaces an input, or another model's files. If it refuses or fails, the error
+        names a temporary folder that holds the model.
+        """
         with self._lock:
             self._optimizer.save(self._host, path)
 
     def save_checkpoint(self, path: _Path) -> None:
-        """Writes all that `resume` needs to go on from here."""
+        """Writes all that `resume` needs to go on from here.
+
+        A checkpoint there that is of another fit, or further on, is kept under a numbered name.
+        """
         with self._lock:
-            self._optimizer.save_checkpoint(path)
+            kept = self._optimizer.save_checkpoint(path)
+        if kept is not None:
+            warnings.warn(f"the checkpoint at {fsdecode(path)} is kept as {kept}", stacklevel=2)
 
 
-def fit(capture: Capture | _Path, **options: Any) -> Optimizer:
-    """Runs a whole fit. The options are Optimizer's."""
+def fit(capture: Capture | _Path, *, output: _Path | None = None, **options: Any) -> Optimizer:
+    """Runs a whole fit. The options are Optimizer's.
+
+    An `output` is checked before the first step, and saved after the last.
+    """
     loaded = capture if isinstance(capture, Capture) else load_capture(capture)
     optimizer = Optimizer(loaded, **options)
+    if output is not None:
+        optimizer.check_output(output)
     while not optimizer.done:
         optimizer.step()
+    if output is not None:
+        optimizer.save(output)
     return optimizer
 
 
@@ -250,16 +279,22 @@ def _bytes_of(check: Check, name: str, gib: float | None) -> int:
     return math.ceil(gib * 2**30)
 
 
-def _fit_context(check: Check, device: str, host: Context) -> Context:
-    if device == "auto":
-        device = "cuda" if Context.cuda_device_count() > 0 else "cpu"
-    if device == "cpu":
-        return host
+def _open_device(check: Check, device: str, threads: int) -> Context:
     kind, _, index = device.partition(":")
-    if kind != "cuda" or not (index or "0").isdecimal():
+    if device not in ("auto", "cpu", "cuda") and not (kind == "cuda" and index.isdecimal()):
         check.fail("device", "auto, cpu, cuda or cuda:N", repr(device))
-    # A pool of its own, so that the fit's memory goes back to the driver with it.
-    return Context.cuda(check.whole("device", int(index or "0")))
+    gpu = check.whole("device", int(index)) if index else _current_gpu()
+    # It has a pool of its own, so that the fit's memory goes back to the driver with it.
+    context, why_no_gpu = _native.open_device(kind, gpu, threads)
+    if why_no_gpu:
+        _log.warning("mipgrad: no GPU is used: %s", why_no_gpu)
+    return context
+
+
+def _current_gpu() -> int:
+    # Asking a PyTorch that hasn't started CUDA would start it, and choosing a device starts it.
+    torch = sys.modules.get("torch")
+    return int(torch.cuda.current_device()) if torch and torch.cuda.is_initialized() else 0
 
 
 def _on_device(array: Any, device: torch.device | str | None) -> Any:

@@ -1,17 +1,65 @@
 // The rasterizer and the optimizer. mipgrad/fitting.py keeps other threads out while one runs.
-#include <mipgrad/fit/optimizer.h>
+#include <mipgrad/workflow/checkpoints.h>
+#include <mipgrad/workflow/device.h>
+#include <mipgrad/workflow/saving.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 
 #include "arrays.h"
+#include "guarded.h"
 #include "module.h"
 
 namespace mipgrad::python {
 namespace {
 
 using fit::FitOptions;
-using fit::Optimizer;
 using fit::PhotoModel;
 using fit::PhotoState;
+using Mesh = Guarded<scene::Mesh>;
+using Path = std::filesystem::path;
+
+class Optimizer : public fit::Optimizer {
+ public:
+  Optimizer(const Context& context, const Mesh& mesh, const Guarded<scene::Capture>& capture,
+            const FitOptions& options, bool deterministic)
+      : fit::Optimizer(context.with_deterministic(deterministic), mesh, capture, options),
+        guard_(mesh.guard) {
+    guard_.protect(capture.guard);
+    checkpoints_.note_resumed(*this);
+  }
+
+  Mesh guarded_mesh() const { return {mesh(), guard_}; }
+
+  void check_output(const Path& path) const {
+    guard_.check(workflow::model_outputs(path, scene::SampleType::srgb8, scene::pages_of(mesh())));
+  }
+
+  void save(const Context& host, const Path& path) const {
+    workflow::save_or_rescue_model(host, guard_, path, model());
+  }
+
+  /// Returns where a checkpoint that was in the way is kept.
+  std::optional<Path> save_guarded_checkpoint(const Path& path) {
+    guard_.check({workflow::checkpoint_output(path)});
+    const Path kept = checkpoints_.save(*this, path);
+    return kept.empty() ? std::nullopt : std::optional(kept);
+  }
+
+ private:
+  workflow::Guard guard_;
+  workflow::CheckpointSaver checkpoints_;
+};
+
+/// Returns the context, and why it isn't a GPU's.
+std::pair<Context, std::string> open_device(const std::string& kind, int gpu, int threads) {
+  using enum workflow::DeviceChoice::Kind;
+  const workflow::OpenedDevice device = workflow::open_device({kind == "cpu"    ? cpu
+                                                               : kind == "cuda" ? cuda
+                                                                                : automatic,
+                                                               gpu, threads});
+  return {device.context, device.why_no_gpu};
+}
 
 /// `own` is the rasterizer's context, and `caller` that of the outputs: uv, jacobian and mask.
 void rasterize(fit::Rasterizer& rasterizer, const fit::Camera& camera, const Context& own,
@@ -42,7 +90,13 @@ void bind_results(nb::module_& module) {
   nb::class_<fit::Score>(module, "Score")
       .def_ro("psnr", &fit::Score::psnr)
       .def_ro("psnr_aligned", &fit::Score::psnr_aligned)
-      .def_ro("photos", &fit::Score::photos);
+      .def_ro("photos", &fit::Score::photos)
+      .def_prop_ro("missing", [](const fit::Score& score) {
+        nb::list reasons;
+        for (const std::string& reason : score.missing)  // File names need not be UTF-8.
+          reasons.append(nb::steal(PyUnicode_DecodeFSDefault(reason.c_str())));
+        return reasons;
+      });
   nb::class_<PhotoState>(module, "PhotoState")
       .def_ro("camera", &PhotoState::camera)
       .def_prop_ro("gain",
@@ -76,35 +130,28 @@ void bind_optimizer(nb::module_& module) {
       .def_rw("scratch", &FitOptions::scratch)
       .def_rw("resume", &FitOptions::resume);
   nb::class_<Optimizer>(module, "Optimizer")
-      .def(
-          "__init__",
-          [](Optimizer* self, const Context& context, const scene::Mesh& mesh,
-             const scene::Capture& capture, const FitOptions& options, bool deterministic) {
-            new (self) Optimizer(context.with_deterministic(deterministic), mesh, capture, options);
-          },
-          WithoutGil())
-      .def("save_checkpoint", &Optimizer::save_checkpoint, WithoutGil())
+      .def(nb::init<const Context&, const Mesh&, const Guarded<scene::Capture>&, const FitOptions&,
+                    bool>(),
+           WithoutGil())
+      .def("save_checkpoint", &Optimizer::save_guarded_checkpoint, WithoutGil())
       .def("step", &Optimizer::step, WithoutGil())
       .def("steps_done", &Optimizer::steps_done)
       .def("steps_planned", &Optimizer::steps_planned)
-      .def("mesh", &Optimizer::mesh)
+      .def("mesh", &Optimizer::guarded_mesh)
       .def("texture", stacked_texture)
       .def("photo_state", &Optimizer::photo_state, WithoutGil())
       .def("held_out_score", &Optimizer::held_out_score, WithoutGil())
-      .def(
-          "save",
-          [](const Optimizer& optimizer, const Context& host, const std::filesystem::path& path) {
-            scene::save_model(host, path, optimizer.model());
-          },
-          WithoutGil());
+      .def("check_output", &Optimizer::check_output, WithoutGil())
+      .def("save", &Optimizer::save, WithoutGil());
 }
 
 }  // namespace
 
 void bind_fit(nb::module_& module) {
   nb::class_<fit::Rasterizer>(module, "Rasterizer")
-      .def(nb::init<const Context&, const scene::Mesh&>(), WithoutGil())
+      .def(nb::init<const Context&, const Mesh&>(), WithoutGil())
       .def("rasterize", rasterize, WithoutGil());
+  module.def("open_device", open_device, WithoutGil());
   bind_results(module);
   bind_optimizer(module);
 }

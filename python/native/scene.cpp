@@ -1,6 +1,7 @@
 // Meshes, cameras, captures and photos.
 #include <mipgrad/fit/rasterizer.h>
-#include <mipgrad/scene/model.h>
+#include <mipgrad/workflow/inputs.h>
+#include <mipgrad/workflow/saving.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -9,15 +10,16 @@
 #include <glm/gtc/type_ptr.hpp>
 
 #include "arrays.h"
+#include "guarded.h"
 #include "module.h"
 
 namespace mipgrad::python {
 namespace {
 
 using fit::Camera;
-using scene::Capture;
-using scene::Mesh;
 using scene::Photo;
+using Capture = Guarded<scene::Capture>;
+using Mesh = Guarded<scene::Mesh>;
 using Path = std::filesystem::path;
 using Triple = std::array<double, 3>;
 
@@ -26,10 +28,16 @@ using ReadOnly = nb::ndarray<nb::numpy, const T>;
 
 /// A NumPy view of one of a mesh's lists of vectors.
 template <int Length, class T>
-auto rows_of(std::vector<glm::vec<Length, T>> Mesh::*member) {
+auto rows_of(std::vector<glm::vec<Length, T>> scene::Mesh::*member) {
   return [member](const Mesh& mesh) {
     return ReadOnly<T>((mesh.*member).data(), {(mesh.*member).size(), Length});
   };
+}
+
+Mesh load_mesh(const Path& path) {
+  Mesh mesh{scene::load_mesh(path), {}};
+  mesh.guard.protect_mesh(path);
+  return mesh;
 }
 
 void bind_mesh(nb::module_& module) {
@@ -39,7 +47,7 @@ void bind_mesh(nb::module_& module) {
       .def_prop_ro("uvs", rows_of(&Mesh::uvs))
       .def_prop_ro("triangle_uvs", rows_of(&Mesh::triangle_uvs))
       .def_ro("page_count", &Mesh::page_count);
-  module.def("load_mesh", scene::load_mesh, nb::arg("path"), WithoutGil());
+  module.def("load_mesh", load_mesh, nb::arg("path"), WithoutGil());
 }
 
 Camera pinhole(int width, int height, std::array<double, 2> focal, std::array<double, 2> center,
@@ -73,12 +81,13 @@ std::pair<Capture, std::optional<Mesh>> load_capture(const Context& context, con
                                                      const std::optional<Path>& holdout,
                                                      const std::optional<Path>& masks,
                                                      bool skip_bad_photos) {
-  Capture capture = scene::load_capture(
-      context, path, {holdout.value_or(""), masks.value_or(""), false, skip_bad_photos});
-  if (!mesh_path && capture.mesh.empty()) return {std::move(capture), std::nullopt};
-  Mesh mesh = scene::load_mesh(mesh_path.value_or(capture.mesh));
-  scene::choose_frame(context, capture, mesh);
-  return {std::move(capture), std::move(mesh)};
+  workflow::Inputs inputs = workflow::load_inputs(
+      context, {path,
+                mesh_path.value_or(""),
+                {holdout.value_or(""), masks.value_or(""), false, skip_bad_photos}});
+  Capture capture{std::move(inputs.capture), inputs.guard};
+  if (inputs.mesh_path.empty()) return {std::move(capture), std::nullopt};
+  return {std::move(capture), Mesh{std::move(inputs.mesh), inputs.guard}};
 }
 
 std::pair<Floats, Floats> load_photo(const Context& context, const Photo& photo) {
@@ -130,7 +139,7 @@ void save_model(const Context& context, const Path& path, const Mesh& mesh,
                                                 {texture.data() + page * page_size, page_size},
                                                 width, height, 3, scene::SampleType::srgb8));
   }
-  scene::save_model(context, path, model);
+  workflow::save_or_rescue_model(context, mesh.guard, path, model);
 }
 
 }  // namespace

@@ -8,15 +8,20 @@
 namespace mipgrad::fit {
 namespace {
 
+using Settings = std::array<std::int32_t, 3>;
+
+/// In the order of their bits.
+auto switches_of(auto& options) {
+  auto& model = options.photo_model;
+  return std::array{&options.unwrap,  &options.udim,     &model.gain, &model.gain_field,
+                    &model.pose,      &model.warp,       &model.blur, &model.coarse_to_fine,
+                    &model.rejection, &model.confidence, &model.masks};
+}
+
 /// The options that change the result.
-std::array<std::int32_t, 3> settings_of(const FitOptions& options) {
-  const PhotoModel& model = options.photo_model;
+Settings settings_of(const FitOptions& options) {
   std::int32_t switches = 0, bit = 0;
-  for (const bool on :
-       {options.unwrap, options.udim, model.gain, model.gain_field, model.pose, model.warp,
-        model.blur, model.coarse_to_fine, model.rejection, model.confidence, model.masks}) {
-    switches |= on << bit++;
-  }
+  for (const bool* on : switches_of(options)) switches |= *on << bit++;
   return {options.size, options.pages, switches};
 }
 
@@ -45,16 +50,13 @@ std::uint32_t crc_of_list(const List& list, std::uint32_t so_far) {
   return crc_of(std::as_bytes(std::span(list)), so_far);
 }
 
-void read_photo_files(const Context& context, const scene::Capture& capture, Fingerprints& inputs) {
-  if (!inputs.photos.empty()) return;
-  std::vector<glm::uvec2> sums(capture.photos.size());
-  parallel_ranges(context, std::ssize(sums), 1, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      const scene::Photo& photo = capture.photos[i];
-      sums[i] = {crc_of_file(photo.path), photo.mask.empty() ? 0 : crc_of_file(photo.mask)};
-    }
-  });
-  inputs.photos = std::move(sums);
+/// A file that has gone must not keep a fit from being saved.
+std::uint32_t crc_if_readable(const std::filesystem::path& path) {
+  try {
+    return path.empty() ? 0 : crc_of_file(path);
+  } catch (const Error&) {
+    return 0;
+  }
 }
 
 void write_inputs(CheckpointWriter& file, const FitState& state, const Fingerprints& inputs) {
@@ -69,7 +71,7 @@ void check_inputs(CheckpointReader& file, const Context& context, const scene::C
   const auto expect = [&](bool same, const std::string& difference) {
     if (!same) file.fail("is the checkpoint of another fit: " + difference);
   };
-  std::array<std::int32_t, 3> settings{};
+  Settings settings{};
   std::uint32_t mesh = 0, photos = 0;
   file.values(settings, mesh, photos);
   expect(mesh == inputs.mesh, "the mesh differs");
@@ -83,8 +85,12 @@ void check_inputs(CheckpointReader& file, const Context& context, const scene::C
     CameraNumbers camera{};
     file.values(sums, camera);
     const scene::Photo& photo = capture.photos[i];
-    expect(sums.x == inputs.photos[i].x, photo.name + " differs");
-    expect(sums.y == inputs.photos[i].y, "the mask of " + photo.name + " differs");
+    const glm::uvec2 now = inputs.photos[i];
+    // A held-out photo has no part in the result, so it may be missing then or now.
+    if (photo.held_out && camera[0] == 1 && (sums.x == 0 || now.x == 0)) continue;
+    expect(sums.x == now.x, photo.name + " differs");
+    expect(sums.y == now.y || (photo.held_out && (sums.y == 0 || now.y == 0)),
+           "the mask of " + photo.name + " differs");
     expect(camera[0] == photo.held_out, "the held-out photos differ, at " + photo.name);
     expect(is_same_camera(camera, numbers_of(photo)), "the camera of " + photo.name + " differs");
   }
@@ -193,6 +199,18 @@ std::uint32_t fingerprint_of(const scene::Capture& capture, const FitOptions& op
   return crc;
 }
 
+void read_photo_files(const Context& context, const scene::Capture& capture, Fingerprints& inputs) {
+  if (!inputs.photos.empty()) return;
+  std::vector<glm::uvec2> sums(capture.photos.size());
+  parallel_ranges(context, std::ssize(sums), 1, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      const scene::Photo& photo = capture.photos[i];
+      sums[i] = {crc_if_readable(photo.path), crc_if_readable(photo.mask)};
+    }
+  });
+  inputs.photos = std::move(sums);
+}
+
 void save_checkpoint(const std::filesystem::path& path, const FitState& state,
                      Fingerprints& inputs) {
   read_photo_files(state.context, state.capture, inputs);
@@ -205,6 +223,35 @@ void save_checkpoint(const std::filesystem::path& path, const FitState& state,
     transfer_progress(file, state, seen, state.solver.solving());
   });
   files.commit();
+}
+
+FitOptions options_of_checkpoint(const std::filesystem::path& path) {
+  Settings settings{};
+  CheckpointReader(path).values(settings);
+  FitOptions options{.size = settings[0], .pages = settings[1], .resume = path};
+  int bit = 0;
+  for (bool* on : switches_of(options)) *on = (settings[2] >> bit++ & 1) != 0;
+  return options;
+}
+
+int read_steps_done(const std::filesystem::path& path, const Context& context,
+                    const scene::Capture& capture, const FitOptions& options,
+                    Fingerprints& inputs) {
+  CheckpointReader file(path);
+  check_inputs(file, context, capture, options, inputs);
+  AtlasSummary atlas;
+  scene::Mesh uvs;
+  transfer_atlas(file, atlas, uvs);
+  Schedule schedule;
+  file.values(schedule.steps_done);
+  return schedule.steps_done;
+}
+
+int steps_in_checkpoint(const std::filesystem::path& path, const Context& context,
+                        const scene::Mesh& mesh, const scene::Capture& capture,
+                        const FitOptions& options) {
+  Fingerprints inputs{fingerprint_of(mesh)};
+  return read_steps_done(path, context, capture, options, inputs);
 }
 
 AtlasSummary read_atlas(CheckpointReader& file, const Context& context, scene::Mesh& mesh,

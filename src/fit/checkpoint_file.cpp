@@ -13,21 +13,33 @@ static_assert(std::endian::native == std::endian::little, "checkpoints are littl
 
 constexpr std::array kSignature{'M', 'I', 'P', 'G', 'R', 'A', 'D', 'C'};
 constexpr std::uint32_t kVersion = 1;
+constexpr std::int64_t kCrcBytes = 4;
+/// The CRC-32 of any bytes that are followed by their own.
+constexpr std::uint32_t kCrcOfCheckedFile = 0x2144DF1C;
 
-[[noreturn]] void fail_to_read(const std::filesystem::path& path) {
-  throw Error(path.string() + ": cannot read: " + std::generic_category().message(errno));
+/// Returns false if the file ends first.
+bool read_all(platform::InputFile& file, std::span<char> bytes) {
+  for (std::size_t count = 1; count > 0 && !bytes.empty(); bytes = bytes.subspan(count))
+    count = file.read(bytes);
+  return bytes.empty();
 }
 
-bool skip_signature(std::ifstream& file) {
+bool skip_signature(platform::InputFile& file) {
   std::array<char, 8> signature{};
-  return file.read(signature.data(), signature.size()) && signature == kSignature;
+  return read_all(file, signature) && signature == kSignature;
 }
 
 }  // namespace
 
 bool is_checkpoint(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return skip_signature(file);
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent)) return false;
+  try {
+    platform::InputFile file(path);
+    return skip_signature(file);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::uint32_t crc_of(std::span<const std::byte> bytes, std::uint32_t so_far) {
@@ -36,15 +48,12 @@ std::uint32_t crc_of(std::span<const std::byte> bytes, std::uint32_t so_far) {
   return ::crc32_z(so_far, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-std::uint32_t crc_of_file(const std::filesystem::path& path, std::int64_t bytes) {
-  std::ifstream file(path, std::ios::binary);
+std::uint32_t crc_of_file(const std::filesystem::path& path) {
+  platform::InputFile file(path);
   std::vector<char> piece(1 << 16);
   std::uint32_t crc = 0;
-  for (; file && bytes > 0; bytes -= file.gcount()) {
-    file.read(piece.data(), std::min(bytes, std::ssize(piece)));
-    crc = crc_of(std::as_bytes(std::span(piece).first(file.gcount())), crc);
-  }
-  if (!file && !file.eof()) fail_to_read(path);
+  while (const std::size_t count = file.read(piece))
+    crc = crc_of(std::as_bytes(std::span(piece).first(count)), crc);
   return crc;
 }
 
@@ -60,25 +69,21 @@ void CheckpointWriter::bytes(std::span<const std::byte> data) {
 void CheckpointWriter::finish() { values(std::uint32_t{crc_}); }
 
 CheckpointReader::CheckpointReader(std::filesystem::path path)
-    : path_(std::move(path)), stream_(path_, std::ios::binary) {
-  if (!stream_) fail_to_read(path_);
-  if (!skip_signature(stream_)) fail("is not a mipgrad checkpoint");
+    : path_(std::move(path)), file_(path_) {
+  if (!skip_signature(file_)) fail("is not a mipgrad checkpoint");
 
-  std::uint32_t version = 0, crc = 0;
-  const std::int64_t checked = std::filesystem::file_size(path_) - sizeof crc;
-  left_ = checked - std::ssize(kSignature);
+  std::uint32_t version = 0;
+  left_ = static_cast<std::int64_t>(file_.size()) - std::ssize(kSignature) - kCrcBytes;
   value(version);
   if (version > kVersion) {
     fail("is a checkpoint of version " + std::to_string(version) + ", which needs a newer mipgrad");
   }
-  const auto contents = stream_.tellg();
-  stream_.seekg(checked).read(reinterpret_cast<char*>(&crc), sizeof crc).seekg(contents);
-  require(version == kVersion && crc == crc_of_file(path_, checked));
+  require(version == kVersion && crc_of_file(path_) == kCrcOfCheckedFile);
 }
 
 void CheckpointReader::bytes(std::span<std::byte> data) {
   require_bytes(std::ssize(data));
-  if (!stream_.read(reinterpret_cast<char*>(data.data()), std::ssize(data))) fail_to_read(path_);
+  require(read_all(file_, {reinterpret_cast<char*>(data.data()), data.size()}));
   left_ -= std::ssize(data);
 }
 

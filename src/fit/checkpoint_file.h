@@ -3,15 +3,14 @@
 #pragma once
 
 #include <mipgrad/scene/files.h>
+#include <platform/files.h>
 
-#include <fstream>
 #include <span>
 
 namespace mipgrad::fit {
 
 std::uint32_t crc_of(std::span<const std::byte> bytes, std::uint32_t so_far = 0);
-/// Of the file's first `bytes`, or all of it.
-std::uint32_t crc_of_file(const std::filesystem::path& path, std::int64_t bytes = INT64_MAX);
+std::uint32_t crc_of_file(const std::filesystem::path& path);
 
 class CheckpointWriter {
  public:
@@ -72,7 +71,7 @@ class CheckpointReader {
   }
 
   std::filesystem::path path_;
-  std::ifstream stream_;
+  platform::InputFile file_;
   std::int64_t left_ = 0;
 };
 

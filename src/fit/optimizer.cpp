@@ -105,6 +105,8 @@ Optimizer::Optimizer(const Context& context, scene::Mesh mesh, scene::Capture ca
 
   state_ = std::make_unique<State>(context, std::move(mesh), std::move(capture), options, atlas,
                                    plan_pages(planner, atlas.size, atlas.pages));
+  // Now, so that a checkpoint knows the photos as they were fitted, whatever becomes of the files.
+  if (exchange.leads()) read_photo_files(context, state_->capture, inputs);
   state_->inputs = std::move(inputs);
   if (checkpoint) read_progress(*checkpoint, *state_);
   require_same(exchange, 2 * state_->schedule.steps_done + state_->schedule.half_done,
@@ -127,6 +129,10 @@ double Optimizer::progress() const { return state_->schedule.progress(); }
 
 void Optimizer::save_checkpoint(const std::filesystem::path& path) const {
   fit::save_checkpoint(path, *state_, state_->inputs);
+}
+
+int Optimizer::steps_in_checkpoint(const std::filesystem::path& path) const {
+  return read_steps_done(path, state_->context, capture(), options(), state_->inputs);
 }
 
 void Optimizer::reset() { state_->reset(); }

@@ -20,8 +20,7 @@ glm::vec3 to_srgb(glm::vec3 linear) {
 
 /// The PSNR without and with gains.
 std::optional<glm::dvec2> score_photo(const Context& context, const std::vector<glm::vec4>& render,
-                                      const scene::Photo& photo) {
-  const scene::PhotoPixels pixels = scene::load_photo(photo);
+                                      const scene::Photo& photo, const scene::PhotoPixels& pixels) {
   const std::vector<float> linear = scene::to_linear_rgb(context, pixels.rgb);
   if (linear.size() != 3 * render.size())
     throw Error(photo.path.string() + ": its size is not its camera's");
@@ -112,16 +111,26 @@ std::optional<Score> score_held_out(const Context& context, Tracer& tracer, cons
                                     const scene::Capture& capture, Drawing drawing) {
   glm::dvec2 sum(0);
   int count = 0;
+  std::vector<std::string> missing;
   for (const scene::Photo& photo : capture.photos) {
     if (!photo.held_out) continue;
-    if (const auto psnr = score_photo(
-            context, render_image(context, tracer, texture, camera_of(photo), drawing), photo)) {
+    const std::vector<glm::vec4> render =
+        render_image(context, tracer, texture, camera_of(photo), drawing);
+    scene::PhotoPixels pixels;
+    try {
+      pixels = scene::load_photo(photo);
+    } catch (const Error& error) {
+      missing.emplace_back(error.what());
+      continue;
+    }
+    if (const auto psnr = score_photo(context, render, photo, pixels)) {
       sum += *psnr;
       ++count;
     }
   }
-  if (count == 0) return std::nullopt;
-  return Score{sum.x / count, sum.y / count, count};
+  if (count == 0 && missing.empty()) return std::nullopt;
+  const glm::dvec2 mean = count > 0 ? sum / (1.0 * count) : glm::dvec2(NAN);
+  return Score{mean.x, mean.y, count, std::move(missing)};
 }
 
 scene::Image to_rgba_image(const Context& context, const std::vector<glm::vec4>& pixels,

@@ -1,21 +1,19 @@
 #pragma once
 
 #include <mipgrad/context.h>
+#include <platform/files.h>
 
 #include <filesystem>
 #include <mutex>
+#include <optional>
 #include <span>
 
 namespace mipgrad::fit {
 
-/// A file without a name, so that nothing is left of it however the process ends. It is made by the
-/// first write. Several threads may use different parts of it at once.
+/// A nameless file that is made by the first write. Several threads may use different parts of it.
 class ScratchFile {
  public:
   explicit ScratchFile(std::filesystem::path folder) : folder_(std::move(folder)) {}
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile();
 
   /// Returns false if the disk won't take it.
   bool write(std::int64_t offset, std::span<const std::byte> bytes);
@@ -24,7 +22,7 @@ class ScratchFile {
  private:
   std::filesystem::path folder_;
   std::once_flag opened_;
-  int descriptor_ = -1;
+  std::optional<platform::NamelessFile> file_;
 };
 
 }  // namespace mipgrad::fit

@@ -49,8 +49,10 @@ void Views::load_targets(std::span<const int> own) {
   std::atomic<std::size_t> next = 0;
   parallel_ranges(context_, decoders_, 1, [&](std::int64_t, std::int64_t) {
     for (std::size_t k = next++; k < own.size(); k = next++) {
+      const scene::Photo& photo = capture_.photos[own[k]];
+      if (photo.held_out && scene::is_missing(photo)) continue;  // The score says so.
       try {
-        const HostTarget target = load_target(capture_.photos[own[k]]);
+        const HostTarget target = load_target(photo);
         kept_[own[k]].wide = target.wide;
         if (photos_[own[k]].enabled) targets_.offer(kept_[own[k]].target, target.bytes);
       } catch (...) {

@@ -11,5 +11,5 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 mipgrad_add_library(scene ${sources})
 target_link_libraries(mipgrad_scene
   PUBLIC mipgrad::math glm::glm
-  PRIVATE mipgrad::runtime fmt::fmt JPEG::JPEG PNG::PNG ZLIB::ZLIB OpenEXR::OpenEXR
+  PRIVATE mipgrad::platform mipgrad::runtime fmt::fmt JPEG::JPEG PNG::PNG ZLIB::ZLIB OpenEXR::OpenEXR
           TinyGLTF::TinyGLTF nlohmann_json::nlohmann_json)

@@ -9,8 +9,6 @@
 namespace mipgrad::scene {
 namespace {
 
-constexpr const char* reductions[] = {"", "_2", "_4", "_8", "_16"};
-
 /// The model in `sparse` itself, or else in the first of its subfolders, which is normally 0.
 std::optional<fs::path> find_model_in(const fs::path& sparse) {
   if (is_colmap_model(sparse / "0")) return sparse / "0";
@@ -33,6 +31,7 @@ std::optional<fs::path> find_image_folder(const fs::path& folder) {
 
 Capture read_colmap_capture(const fs::path& folder, const fs::path& model) {
   Capture capture{folder, read_colmap(model), {}, {}};
+  add_colmap_sources(model, capture.sources);
   const bool has_image_folder = find_image_folder(folder).has_value();
   for (Photo& photo : capture.photos) {
     const std::string name = fs::path("images") / photo.name;
@@ -71,7 +70,7 @@ Capture read_cameras(const fs::path& path) {
   if (is_colmap_model(path) || is_colmap_model(path / "0")) {
     // This is the model's own folder. The photos are beside it, or up to three levels above.
     const fs::path model = is_colmap_model(path) ? path : path / "0";
-    for (const char* up : {".", "..", "../..", "../../.."}) {
+    for (const char* up : model_surroundings) {
       if (find_image_folder(path / up))
         return read_colmap_capture((path / up).lexically_normal(), model);
     }
@@ -140,11 +139,7 @@ void attach_masks(std::vector<Photo>& photos, const fs::path& folder) {
   if (!is_folder(folder)) fail(folder, "no such folder of masks");
   bool any = false;
   for (Photo& photo : photos) {
-    // A transforms.json's names start with the photos' folder, which the masks may leave out.
-    const fs::path name = photo.name, inner = photo.name.substr(photo.name.find('/') + 1);
-    for (const fs::path& mask :
-         {fs::path(name) += ".png", fs::path(name).replace_extension(".png"),
-          fs::path(inner) += ".png", fs::path(inner).replace_extension(".png")}) {
+    for (const fs::path& mask : mask_names(photo)) {
       if (!is_file(folder / mask)) continue;
       photo.mask = folder / mask;
       photo.mask_marks_ignored = false;
@@ -171,6 +166,13 @@ std::optional<fs::path> find_photo(const fs::path& folder, std::string_view name
   return std::nullopt;
 }
 
+std::array<fs::path, 4> mask_names(const Photo& photo) {
+  // A transforms.json's names start with the photos' folder, which the masks may leave out.
+  const fs::path name = photo.name, inner = photo.name.substr(photo.name.find('/') + 1);
+  return {fs::path(name) += ".png", fs::path(name).replace_extension(".png"),
+          fs::path(inner) += ".png", fs::path(inner).replace_extension(".png")};
+}
+
 bool same_shape(ImageSize a, ImageSize b) {
   if (a.width > b.width) std::swap(a, b);
   // Some scale must bring both of the larger sides to within a pixel of the smaller ones.
@@ -192,15 +194,18 @@ Capture load_capture(const Context& context, const fs::path& path, const Capture
   if (photos.empty()) fail(path, "it has no posed photos");
   merge_repeated_frames(photos);
   make_names_safe(photos);
-  for (const char* name : {"mesh.glb", "mesh.ply", "mesh.obj"}) {
-    capture.mesh = find_file(capture.folder, name).value_or(capture.mesh);
+  for (const char* name : default_meshes) {
+    if (capture.mesh.empty()) capture.mesh = find_file(capture.folder, name).value_or("");
   }
-  if (!options.holdout.empty()) {
-    hold_out(photos, options.holdout, true);
-  } else if (const auto list = find_file(capture.folder, "holdout.txt")) {
-    hold_out(photos, *list, false);
+  const fs::path own_list = find_file(capture.folder, "holdout.txt").value_or("");
+  const bool is_list_given = !options.holdout.empty();
+  if (is_list_given || !own_list.empty())
+    hold_out(photos, is_list_given ? options.holdout : own_list, is_list_given);
+  for (const fs::path& list : {options.holdout, own_list}) {
+    if (!list.empty()) capture.sources.files.push_back({fs::absolute(list), holdout_role});
   }
   if (!options.masks.empty()) attach_masks(photos, options.masks);
+  add_capture_sources(path, options, capture);
   check_photos(context, options, capture);
   if (photos.empty()) {
     fail(path, "none of its {} photos is of use. The first: {}", capture.skipped.size(),

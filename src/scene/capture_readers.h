@@ -2,11 +2,23 @@
 
 #include <mipgrad/scene/capture.h>
 
+#include <array>
+
 #include "input.h"
 
 namespace mipgrad::scene {
 
 constexpr std::size_t max_photos = 1'000'000;
+
+/// What the name of a folder of reduced photos ends in, the largest photos first.
+inline constexpr std::array reductions{"", "_2", "_4", "_8", "_16"};
+/// Where the folder of photos may be, from that of a COLMAP model.
+inline constexpr std::array model_surroundings{".", "..", "../..", "../../.."};
+/// The first that exists is used.
+inline constexpr std::array default_meshes{"mesh.obj", "mesh.ply", "mesh.glb"};
+
+constexpr std::string_view cameras_role = "the capture's list of cameras",
+                           holdout_role = "the list of held-out photos";
 
 /// Whether `folder` holds cameras.bin or cameras.txt.
 bool is_colmap_model(const fs::path& folder);
@@ -20,6 +32,18 @@ void read_transforms(const fs::path& path, bool held_out, Capture& capture);
 /// The photo or mask `name`, or its copy in a folder of reduced ones: images_2/a.jpg for
 /// images/a.jpg.
 std::optional<fs::path> find_photo(const fs::path& folder, std::string_view name);
+
+/// What the photo's mask may be called within a folder of masks.
+std::array<fs::path, 4> mask_names(const Photo& photo);
+/// Of instant-ngp's mask, which lies beside the photo.
+inline std::string dynamic_mask_name(const fs::path& photo) {
+  return "dynamic_mask_" + photo.stem().native() + ".png";
+}
+
+void add_colmap_sources(const fs::path& model_folder, Sources& sources);
+/// Adds all but the files that the cameras and the held-out names were read from. `path` is what
+/// the capture was loaded by.
+void add_capture_sources(const fs::path& path, const CaptureOptions& options, Capture& capture);
 
 /// Whether one size is the other one scaled and rounded.
 bool same_shape(ImageSize a, ImageSize b);

@@ -67,7 +67,7 @@ void read_binary_cameras(const fs::path& path, Reconstruction& model) {
 
 void read_binary_images(const fs::path& path, Reconstruction& model) {
   constexpr std::size_t keypoint_size = 24;
-  const MappedFile file(path);  // Most of it is keypoints, which are never touched.
+  const platform::MappedFile file(path);  // Most of it is keypoints, which are never touched.
   ByteReader bytes(path, file.contents());
   for (auto left = bytes.read<std::uint64_t>(); left > 0; --left) {
     bytes.skip(1, sizeof(std::uint32_t));
@@ -107,7 +107,7 @@ bool is_keypoint_line(std::string_view line) {
 }
 
 void read_text_images(const fs::path& path, Reconstruction& model) {
-  const MappedFile file(path);
+  const platform::MappedFile file(path);
   bool after_image = false;
   for (TextReader text(path, file.contents()); text.next_line();) {
     after_image = !(after_image && is_keypoint_line(text.rest()));

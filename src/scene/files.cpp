@@ -1,44 +1,35 @@
 #include <mipgrad/scene/files.h>
 #include <runtime/large_vector.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
-#include "descriptor.h"
+#include "input.h"
 
 namespace mipgrad::scene {
 
 std::string read_file(const fs::path& path) {
-  const Descriptor file(path, O_RDONLY);
-  struct stat status {};
-  if (!file.is_open() || ::fstat(file.get(), &status) != 0) fail_with_errno(path, "read");
+  platform::InputFile file(path);
   // A pipe has no size. The spare byte lets the read that finds the end go without growing.
   std::string contents;
-  assign_large(contents, status.st_size + 1);
+  assign_large(contents, file.size() + 1);
   for (std::size_t size = 0;;) {
     if (size == contents.size()) contents.resize(2 * size);
-    const ssize_t count = ::read(file.get(), contents.data() + size, contents.size() - size);
-    if (count < 0 && errno != EINTR) fail_with_errno(path, "read");
+    const std::size_t count = file.read(std::span(contents).subspan(size));
     if (count == 0) {
       contents.resize(size);
       return contents;
     }
-    size += std::max<ssize_t>(count, 0);
+    size += count;
   }
 }
 
-MappedFile::MappedFile(const fs::path& path) {
-  const Descriptor file(path, O_RDONLY | O_NONBLOCK);  // Opening a pipe would wait for a writer.
-  struct stat status {};
-  if (!file.is_open() || ::fstat(file.get(), &status) != 0) fail_with_errno(path, "read");
-  if (!S_ISREG(status.st_mode)) fail(path, "cannot read: it is not an ordinary file");
-  if (status.st_size == 0) return;
-  void* const start = ::mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED) fail_with_errno(path, "read");  // NOLINT(performance-no-int-to-ptr)
-  contents_ = std::string_view(static_cast<const char*>(start), status.st_size);
-}
-
-MappedFile::~MappedFile() {
-  if (!contents_.empty()) ::munmap(const_cast<char*>(contents_.data()), contents_.size());
+std::vector<fs::path> follow_links(const fs::path& path) {
+  constexpr std::size_t most_links = 40;
+  std::vector<fs::path> names{path};
+  for (std::error_code no_link; names.size() <= most_links;) {
+    const fs::path target = fs::read_symlink(names.back(), no_link);
+    if (no_link) break;
+    names.push_back(names.back().parent_path() / target);
+  }
+  return names;
 }
 
 }  // namespace mipgrad::scene

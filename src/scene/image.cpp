@@ -105,7 +105,7 @@ Image decode_image(std::string_view file, const std::string& name) {
 }
 
 ImageSize inspect_image(const fs::path& path, Decode what) {
-  const Image header = decode(MappedFile(path).contents(), path, what);
+  const Image header = decode(platform::MappedFile(path).contents(), path, what);
   return {header.width, header.height};
 }
 

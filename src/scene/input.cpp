@@ -19,10 +19,7 @@ std::optional<fs::path> find_entry_in_any_case(const fs::path& folder, const fs:
 }  // namespace
 
 void throw_file_error(const fs::path& file, std::string_view cause) {
-  std::string message = fmt::format("{}: {}", file.native(), trim(cause));
-  std::replace_if(
-      message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  throw Error(message);
+  platform::throw_file_error(file, trim(cause));
 }
 
 std::string quote(std::string_view text) {

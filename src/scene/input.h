@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 #include <mipgrad/error.h>
+#include <platform/files.h>
 
 #include <algorithm>
 #include <bit>
@@ -46,20 +47,6 @@ std::optional<fs::path> find_file(const fs::path& folder, std::string_view name)
 
 /// Refuses JSON that nests past the limit.
 void check_json_depth(const fs::path& path, std::string_view json);
-
-/// For files of which only a part is looked at: the rest is never read from the disk.
-class MappedFile {
- public:
-  explicit MappedFile(const fs::path& path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
-
-  std::string_view contents() const { return contents_; }
-
- private:
-  std::string_view contents_;
-};
 
 /// Nothing unless all of `text` is one number.
 template <class Number>

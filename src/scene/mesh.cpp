@@ -129,14 +129,10 @@ void make_triangles(MeshFile& file) {
 
 MeshFile parse(const fs::path& path) {
   const std::string bytes = read_file(path);
-  const std::string extension = lowercase(path.extension().native());
   if (bytes.empty()) fail(path, "the file is empty");
-  if (bytes.starts_with("ply") || extension == ".ply") return read_ply(path, bytes);
-  if (bytes.starts_with("glTF") || extension == ".glb" || extension == ".gltf") {
-    return read_gltf(path, bytes);
-  }
-  if (extension == ".obj") return read_obj(path, bytes);
-  fail(path, "expected an .obj, .ply, .gltf or .glb mesh");
+  const MeshFormat format = format_of(path, bytes);
+  if (format == MeshFormat::ply) return read_ply(path, bytes);
+  return format == MeshFormat::gltf ? read_gltf(path, bytes) : read_obj(path, bytes);
 }
 
 }  // namespace
@@ -151,6 +147,15 @@ Bounds bounds(const Mesh& mesh) {
     }
   }
   return box;
+}
+
+MeshFormat format_of(const fs::path& path, std::string_view bytes) {
+  const std::string extension = lowercase(path.extension().native());
+  if (bytes.starts_with("ply") || extension == ".ply") return MeshFormat::ply;
+  if (bytes.starts_with("glTF") || extension == ".glb" || extension == ".gltf")
+    return MeshFormat::gltf;
+  if (extension == ".obj") return MeshFormat::obj;
+  fail(path, "expected an .obj, .ply, .gltf or .glb mesh");
 }
 
 MeshFile read_mesh_file(const fs::path& path) {

@@ -15,6 +15,13 @@ constexpr std::int64_t max_mesh_elements = 200'000'000;
 constexpr int max_polygon_corners = 10'000;
 constexpr int max_pages = 4096;
 
+/// In a texture's name, in any letter case, it stands for the number of each tile.
+constexpr std::string_view udim_token = "<udim>";
+
+enum class MeshFormat : std::uint8_t { obj, ply, gltf };
+/// Throws Error if it is none of them.
+MeshFormat format_of(const fs::path& path, std::string_view bytes);
+
 [[noreturn]] inline void fail_past_mesh_limit(const fs::path& path) {
   fail(path, "the limit is {} triangles and as many vertices", max_mesh_elements);
 }

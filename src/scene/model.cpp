@@ -8,16 +8,14 @@
 namespace mipgrad::scene {
 namespace {
 
-constexpr std::string_view tile_token = "<udim>";
-
 bool is_tiled(const MeshFile& file, const Material& material) {
   if (material.texture < 0) return false;
-  return lowercase(file.textures[material.texture].name).find(tile_token) != std::string::npos;
+  return lowercase(file.textures[material.texture].name).find(udim_token) != std::string::npos;
 }
 
 Image load_texture(const fs::path& model, TextureSource source, int tile) {
   if (tile > 0) {
-    source.name.replace(lowercase(source.name).find(tile_token), tile_token.size(),
+    source.name.replace(lowercase(source.name).find(udim_token), udim_token.size(),
                         std::to_string(tile));
   }
   if (!source.embedded.empty()) {
@@ -82,14 +80,11 @@ fs::path companion(const fs::path& path, const std::string& ending) {
   return path.parent_path() / (path.stem().native() + ending);
 }
 
-/// What each page adds to the model's name.
-std::vector<std::string> page_endings(const Mesh& mesh) {
-  if (mesh.page_count == 1) return {""};
-  const std::vector<int> tiles = udim_tiles(mesh);
-  std::vector<std::string> endings(mesh.page_count);
-  for (int page = 0; page < mesh.page_count; ++page)
-    endings[page] = tiles.empty() ? fmt::format("_{}", page) : fmt::format(".{}", tiles[page]);
-  return endings;
+fs::path texture_path(const fs::path& path, SampleType type, const Pages& pages, int page) {
+  const std::string ending = pages.count == 1      ? ""
+                             : pages.tiles.empty() ? fmt::format("_{}", page)
+                                                   : fmt::format(".{}", pages.tiles[page]);
+  return companion(path, ending + image_extension(type));
 }
 
 }  // namespace
@@ -119,17 +114,15 @@ Model load_model(const fs::path& path) {
   return model;
 }
 
-void check_model_output(const fs::path& path, SampleType type) {
-  check_model_output(path, type, Mesh());
-}
+Pages pages_of(const Mesh& mesh) { return {mesh.page_count, udim_tiles(mesh)}; }
 
-void check_model_output(const fs::path& path, SampleType type, const Mesh& mesh) {
+std::vector<fs::path> companions_for(const fs::path& path, SampleType type, const Pages& pages) {
   check_format(path, type);
-  check_writable(path);
-  if (is_glb(path)) return;
-  check_writable(companion(path, ".mtl"));
-  for (const std::string& ending : page_endings(mesh))
-    check_writable(companion(path, ending + image_extension(type)));
+  if (is_glb(path)) return {};
+  std::vector<fs::path> paths{companion(path, ".mtl")};
+  for (int page = 0; page < pages.count; ++page)
+    paths.push_back(texture_path(path, type, pages, page));
+  return paths;
 }
 
 void stage_model(const Context& context, StagedFiles& files, const fs::path& path,
@@ -148,9 +141,9 @@ void stage_model(const Context& context, StagedFiles& files, const fs::path& pat
 
   // The OBJ comes last, so that whoever sees it finds the rest.
   std::vector<std::string> texture_names;
-  for (const std::string& ending : page_endings(mesh)) {
-    const Image& texture = model.textures[texture_names.size()];
-    const fs::path file = companion(path, ending + image_extension(texture.type));
+  const Pages pages = pages_of(mesh);
+  for (const Image& texture : model.textures) {
+    const fs::path file = texture_path(path, texture.type, pages, texture_names.size());
     files.stream(file, [&](const ByteSink& sink) { write_image(context, texture, sink); });
     texture_names.push_back(file.filename());
   }

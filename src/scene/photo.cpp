@@ -75,7 +75,9 @@ void match_lens_to_file(Photo& photo, ImageSize size) {
 }
 
 void check_photo(Photo& photo, const CaptureOptions& options) {
-  if (options.cameras_only) {
+  const bool does_without = options.keep_missing_held_out && photo.held_out && is_missing(photo);
+  if (does_without && !is_file(photo.path)) return;
+  if (options.cameras_only || does_without) {
     if (is_file(photo.path) || photo.lens.width == 0)
       match_lens_to_file(photo, load_image_size(photo.path));
     return;
@@ -83,6 +85,15 @@ void check_photo(Photo& photo, const CaptureOptions& options) {
   const Decode depth = options.skip_bad_photos ? Decode::damage : Decode::ending;
   match_lens_to_file(photo, inspect_image(photo.path, depth));
   if (!photo.mask.empty()) check_mask_size(photo, inspect_image(photo.mask, depth));
+}
+
+/// A missing photo has no lens if only its file could tell the size. It is never drawn for a score.
+void lend_lenses(std::vector<Photo>& photos) {
+  const auto has_lens = [](const Photo& photo) { return photo.lens.width > 0; };
+  const auto lender = std::ranges::find_if(photos, has_lens);
+  for (Photo& photo : photos) {
+    if (!has_lens(photo) && lender != photos.end()) photo.lens = lender->lens;
+  }
 }
 
 }  // namespace
@@ -114,7 +125,12 @@ void check_photos(const Context& context, const CaptureOptions& options, Capture
       throw BadPhoto(faults[i]);
     }
   }
+  lend_lenses(kept);
   capture.photos = std::move(kept);
+}
+
+bool is_missing(const Photo& photo) {
+  return !is_file(photo.path) || (!photo.mask.empty() && !is_file(photo.mask));
 }
 
 PhotoPixels load_photo(const Photo& photo) {

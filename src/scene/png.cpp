@@ -138,6 +138,18 @@ Image decode_png(std::string_view file, const fs::path& name, Decode what) {
   return image;
 }
 
+bool is_own_rgba_png(const fs::path& path) {
+  // write_png() is known by its layout: no optional chunk, and the checksum in a chunk of its own.
+  constexpr std::size_t format_at = 24, first_chunk_at = 37, ending_bytes = 28;
+  const platform::MappedFile mapped(path);
+  const std::string_view file = mapped.contents();
+  if (file.size() < first_chunk_at + ending_bytes) return false;
+  const std::string_view ending = file.substr(file.size() - ending_bytes);
+  return file.substr(format_at, 2) == std::string{8, PNG_COLOR_TYPE_RGBA} &&
+         file.substr(first_chunk_at, 6) == "IDAT\x78\x01" &&
+         ending == chunk("IDAT", std::string(ending.substr(8, 4))) + chunk("IEND", "");
+}
+
 void write_png(const Context& context, const Image& image, const ByteSink& sink) {
   constexpr char colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB,
                                    PNG_COLOR_TYPE_RGBA};

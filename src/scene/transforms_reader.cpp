@@ -237,7 +237,7 @@ Photo read_frame(const Json& frame, const fs::path& folder) {
   photo.rotation = glm::dmat3(1, 0, 0, 0, -1, 0, 0, 0, -1);
   move_camera(photo, to_similarity(member(frame, "transform_matrix"), "transform_matrix"));
 
-  const std::string dynamic_mask = "dynamic_mask_" + photo.path.stem().native() + ".png";
+  const std::string dynamic_mask = dynamic_mask_name(photo.path);
   if (const Json* mask = member(frame, "mask_path")) {
     const std::string name = to_path(mask, "mask_path");
     photo.mask = find_photo(folder, name).value_or(folder / name);
@@ -289,6 +289,7 @@ void read_transforms(const fs::path& path, bool held_out, Capture& capture) {
   const std::string contents = read_file(path);
   const fs::path folder = path.parent_path();
   check_json_depth(path, contents);
+  capture.sources.files.push_back({fs::absolute(path), cameras_role});
   std::string place;
   try {
     const Json top =

@@ -31,7 +31,7 @@ def test_the_demo_is_fitted_reported_and_rendered(tmp_path):
     assert "s left" in result.stdout
     assert result.stdout.splitlines()[-1].startswith("Held-out PSNR")
     found = json.loads(report.read_text())
-    assert found["held_out"]["psnr_aligned"] > 34
+    assert found["held_out"]["psnr_aligned"] > 34.5
     assert all(photo["pixels"] > 0 for photo in found["photos"] if not photo["held_out"])
     for key in ("v ", "vt "):
         np.testing.assert_allclose(numbers(model, key), numbers(DEMO / "mesh.obj", key), atol=1e-12)
@@ -137,8 +137,6 @@ def test_inputs_are_never_overwritten(capture):
     result = mipgrad("render", capture / "truth.obj", capture, "-o", capture)
     assert (result.returncode, first_photo(capture).read_bytes()) == (1, before)
     before = (capture / "mesh.obj").read_bytes()
-    result = mipgrad("fit", capture, "-o", capture / "mesh.obj")
-    assert (result.returncode, (capture / "mesh.obj").read_bytes()) == (1, before)
     result = mipgrad("fit", capture, "-o", capture / "a.glb", "--checkpoint", capture / "mesh.obj")
     assert (result.returncode, (capture / "mesh.obj").read_bytes()) == (1, before)
 
@@ -156,12 +154,12 @@ def test_bad_usage_has_status_2(words):
 @pytest.mark.parametrize(
     ("name", "flags", "least"),
     [
-        ("spot", ["--size", 1024], {"psnr": 48}),
-        ("spot", ["--size", 2048, "--unwrap"], {"psnr_aligned": 46}),
-        ("rough", ["--size", 1024], {"psnr_aligned": 45}),
-        ("buddha", ["--size", 2048, "--mesh", "mesh_uv.ply"], {"psnr_aligned": 22.8}),
-        ("buddha", [], {"psnr_aligned": 24, "ssim_aligned": 0.885, "detail": 0.9}),
-        ("sceaux", [], {"psnr_aligned": 20.3, "ssim_aligned": 0.8, "detail": 0.9}),
+        ("spot", ["--size", 1024], {"psnr": 49.55}),
+        ("spot", ["--size", 2048, "--unwrap"], {"psnr_aligned": 50.25}),
+        ("rough", ["--size", 1024], {"psnr_aligned": 48.9}),
+        ("buddha", ["--size", 2048, "--mesh", "mesh_uv.ply"], {"psnr_aligned": 24.7}),
+        ("buddha", [], {"psnr_aligned": 24.7, "ssim_aligned": 0.885, "detail": 0.95}),
+        ("sceaux", [], {"psnr_aligned": 21, "ssim_aligned": 0.84, "detail": 0.99}),
     ],
 )
 def test_reference_captures_reach_their_scores(tmp_path, name, flags, least):
@@ -178,4 +176,24 @@ def test_reference_captures_reach_their_scores(tmp_path, name, flags, least):
     assert result.returncode == 0, result.stderr
     score = [sys.executable, shared / "tools/score.py", tmp_path / "a.obj", capture]
     scores = json.loads(subprocess.check_output(score).splitlines()[-1])
+    print(scores)
     assert all(scores[key] >= value for key, value in least.items()), scores
+
+
+@pytest.mark.parametrize("all_variables", [False, True])
+def test_a_child_of_a_torchrun_job_prints_the_version(all_variables):
+    job = {"LOCAL_WORLD_SIZE": "2"}
+    if all_variables:
+        job |= {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1"}
+    line = [sys.executable, "-m", "mipgrad", "--version"]
+    output = subprocess.check_output(line, env=os.environ | job, text=True, timeout=120)
+    assert output == mipgrad("--version").stdout
+
+
+def test_the_automatic_device_says_why_it_is_the_cpu(capture, tmp_path):
+    words = ["render", capture / "truth.obj", capture, "-o", tmp_path / "renders"]
+    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    device, note = mipgrad(*words, env=hidden).stdout.splitlines()[:2]
+    assert device.startswith("Device: CPU")
+    reason = note.removeprefix("Note: no GPU is used: ")
+    assert reason in mipgrad(*words, "--device", "cuda", env=hidden).stderr

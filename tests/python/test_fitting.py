@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import mipgrad
@@ -50,7 +53,7 @@ def test_a_stepped_fit_recovers_the_wall(folder, device):
     optimizer = fitting.Optimizer(fitting.load_capture(folder), size=32, device=device)
     while not optimizer.done:
         assert np.isfinite(optimizer.step())
-    assert optimizer.held_out_score().psnr > 45
+    assert optimizer.held_out_score().psnr > 57.9
     assert optimizer.photo_state(0).gain == pytest.approx((1, 1, 1), abs=0.02)
     uv = np.random.default_rng(0).uniform(0.15, 0.85, (1, 50, 2))
     np.testing.assert_allclose(mipgrad.sample(optimizer.texture(), uv), wall_colour(uv), atol=0.02)
@@ -76,3 +79,106 @@ def test_errors_name_the_cause(folder):
     (folder / "mesh.obj").unlink()
     with pytest.raises(ValueError, match="capture: expected a mesh"):
         fitting.fit(folder)
+
+
+def stepped(folder, steps, **options):
+    optimizer = fitting.Optimizer(fitting.load_capture(folder), size=32, device="cpu", **options)
+    for _ in range(steps):
+        optimizer.step()
+    return optimizer
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def spare(tmp_path_factory, monkeypatch):
+    """Where models are rescued to."""
+    path = tmp_path_factory.mktemp("spare")
+    monkeypatch.setenv("TMPDIR", str(path))
+    return path
+
+
+def test_no_save_harms_an_input_or_an_unrelated_file(folder, spare, monkeypatch):
+    (folder / "scan.png").write_text("unrelated")
+    (folder / "link.obj").symlink_to("mesh.obj")
+    monkeypatch.chdir(folder)
+    optimizer, bare_mesh = stepped(Path(), 1), fitting.load_mesh("mesh.obj")
+    texture, before = optimizer.texture(), contents(folder)
+    monkeypatch.chdir(spare)
+    causes = {"mesh.obj": "input mesh", "link.obj": "input mesh", "1.obj": "photos"}
+    for name, cause in {**causes, "scan.obj": "scan.png: exists"}.items():
+        for save in (
+            optimizer.save,
+            optimizer.check_output,
+            lambda path: fitting.save_model(path, optimizer.mesh, texture),
+        ):
+            with pytest.raises(mipgrad.Error, match=cause):
+                save(folder / name)
+    with pytest.raises(mipgrad.Error, match="input mesh"):
+        fitting.save_model(folder / "mesh.obj", bare_mesh, texture)
+    for name, cause in {"transforms.json": "cameras", "scan.png": "not a checkpoint"}.items():
+        with pytest.raises(mipgrad.Error, match=cause):
+            optimizer.save_checkpoint(folder / name)
+    assert contents(folder) == before
+
+
+def test_a_fit_checks_its_output_first_and_replaces_its_own(folder, monkeypatch):
+    (folder / "link.obj").symlink_to("real.obj")
+    for _ in range(2):
+        fitting.fit(folder, size=32, output=folder / "link.obj")
+    assert len(fitting.load_mesh(folder / "real.obj").triangles) == 2
+    monkeypatch.delattr(fitting.Optimizer, "step")
+    with pytest.raises(mipgrad.Error, match="input mesh"):
+        fitting.fit(folder, size=32, output=folder / "mesh.obj")
+
+
+@pytest.mark.parametrize("name", ["absent/a.glb", "a.stl", "mesh.obj"])
+def test_a_failed_save_says_where_the_model_is(folder, spare, name):
+    with pytest.raises(mipgrad.Error, match="not lost") as failure:
+        stepped(folder, 1).save(folder / name)
+    rescued = Path(str(failure.value).split()[-1])
+    assert rescued.is_relative_to(spare)
+    assert len(fitting.load_mesh(rescued).triangles) == 2
+
+
+def test_a_held_out_photo_that_vanishes_costs_only_its_score(folder):
+    optimizer = stepped(folder, 2)
+    photo = (folder / "3.png").rename(folder / "away")
+    score = optimizer.held_out_score()
+    assert (score.photos, ["3.png" in line for line in score.missing]) == (0, [True])
+    assert np.isnan(score.psnr)
+    optimizer.save(folder / "a.glb")
+    optimizer.save_checkpoint(folder / "state")
+    photo.rename(folder / "3.png")
+    assert stepped(folder, 0, resume=folder / "state").steps_done == 2
+
+
+def test_a_checkpoint_is_replaced_only_by_more_of_the_same_fit(folder, recwarn):
+    def steps_in(name, **options):
+        return stepped(folder, 0, resume=folder / name, **options).steps_done
+
+    stepped(folder, 9).save_checkpoint(folder / "state")
+    stepped(folder, 10).save_checkpoint(folder / "state")
+    assert len(recwarn) == 0
+    with pytest.warns(UserWarning, match=r"kept as .*state\.2"):
+        stepped(folder, 1).save_checkpoint(folder / "state")
+    with pytest.warns(UserWarning, match=r"kept as .*state\.3"):
+        stepped(folder, 5, without="warp").save_checkpoint(folder / "state")
+    assert [steps_in("state", without="warp"), steps_in("state.2"), steps_in("state.3")] == [
+        5,
+        10,
+        1,
+    ]
+
+
+def test_cuda_is_pytorchs_current_gpu(folder, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 77)
+    capture = fitting.load_capture(folder)
+    for device, gpu in (("cuda", 77), (torch.device("cuda"), 77), ("cuda:78", 78)):
+        with pytest.raises(mipgrad.Error, match=f"device cuda:{gpu}: "):
+            fitting.Optimizer(capture, device=device)
+    fitting.Optimizer(capture, size=32)
+    assert "no GPU is used: " in caplog.text

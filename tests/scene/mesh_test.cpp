@@ -113,9 +113,8 @@ TEST_F(MeshTest, UdimTilesKeepTheirUvsAndNumbersInAndOut) {
   fs::remove(folder / "out.1012.png");
   EXPECT_EQ(refusal([&] { load_model(folder / "set.obj"); }),
             "set.obj: its texture \"./out.1012.png\" is missing");
-  fs::create_directory(folder / "out.1012.png");
-  EXPECT_EQ(refusal([&] { check_model_output(folder / "out.obj", SampleType::srgb8, model.mesh); }),
-            "out.1012.png: cannot write: it is a folder");
+  EXPECT_EQ(companions_for(folder / "out.obj", SampleType::srgb8, pages_of(model.mesh)).back(),
+            folder / "out.1012.png");
 }
 
 TEST_F(MeshTest, AStrayFaceDoesNotFoldTilesOntoEachOther) {
@@ -257,19 +256,6 @@ TEST_F(MeshTest, AFailedSaveTouchesNothing) {
             "out.mtl: cannot write: it is a folder");
   EXPECT_EQ(read_file(folder / "out.png"), "old");
   EXPECT_EQ(files(), 3);
-}
-
-TEST_F(MeshTest, OutputsAreCheckedBeforeTheWork) {
-  const auto check = [&](const char* name, SampleType type) {
-    return refusal([&] { check_model_output(folder / name, type); });
-  };
-  EXPECT_EQ(check("a.obj", SampleType::linear_float), "accepted");
-  EXPECT_EQ(check("a.stl", SampleType::srgb8), "a.stl: the name must end in .obj or .glb");
-  EXPECT_EQ(check("no/a.glb", SampleType::srgb8),
-            "no/a.glb: cannot write: its folder does not exist");
-  EXPECT_EQ(check("a.glb", SampleType::srgb16),
-            "a.glb: a GLB's textures are 8-bit: write an OBJ for more");
-  EXPECT_EQ(files(), 0);
 }
 
 }  // namespace

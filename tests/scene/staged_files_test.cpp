@@ -122,14 +122,47 @@ TEST_F(StagedFilesTest, TheNextWriterClearsWhatAKilledOneLeftButNotALiveOnesFile
 
 TEST_F(StagedFilesTest, ACommitThatWasCutOffIsFinishedExceptOverLaterWork) {
   for (const char* name : {"a", "b"}) put(name, "old");
-  fs::create_directories(folder / ".mipgrad-stage-abcdef/ready");
-  for (const char* name : {"a", "b", "c"})
-    std::ofstream(folder / ".mipgrad-stage-abcdef/ready" / name) << "new";
+  kill_during([&](const auto& begin) {
+    StagedFiles staged;
+    for (const char* name : {"a", "b", "c"}) staged.add(folder / name, "new");
+    begin();
+    ::pause();
+  });
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.is_directory()) std::ofstream(entry.path() / "ready").put('\n');
+  }
   fs::last_write_time(folder / "b", fs::file_time_type::clock::now() + std::chrono::seconds(9));
   check_writable(folder / "d");
   EXPECT_EQ(read_file(folder / "a") + read_file(folder / "b") + read_file(folder / "c"),
             "newoldnew");
   EXPECT_EQ(files(), 3);
+}
+
+TEST_F(StagedFilesTest, AnotherMachinesFilesStayForADayThoughTheirLockSeemsFree) {
+  const fs::path stage = folder / ".mipgrad-stage-0123456789abcdef-abcdef";
+  fs::create_directories(stage / "new");
+  for (const char* name : {"lock", "new/a"}) std::ofstream(stage / name).put('x');
+  for (const char* name : {"lock", "new/a"}) {
+    check_writable(folder / "b");
+    ASSERT_TRUE(fs::exists(stage / "new/a"));
+    fs::last_write_time(stage / name, fs::file_time_type::clock::now() - std::chrono::hours(25));
+  }
+  check_writable(folder / "b");
+  EXPECT_EQ(files(), 0);
+}
+
+TEST_F(StagedFilesTest, AFileIsWrittenThroughLinksWhetherItExistsOrNot) {
+  fs::create_directory(folder / "sub");
+  fs::create_symlink("sub/second", folder / "first");
+  fs::create_symlink("real", folder / "sub/second");
+  for (const char* contents : {"old", "new"}) {
+    write_file(folder / "first", contents);
+    EXPECT_EQ(read_file(folder / "sub/real"), contents);
+    EXPECT_TRUE(fs::is_symlink(folder / "first") && fs::is_symlink(folder / "sub/second"));
+  }
+  fs::create_symlink("loop", folder / "loop");
+  EXPECT_EQ(refusal([&] { write_file(folder / "loop", ""); }),
+            "loop: cannot write: Too many levels of symbolic links");
 }
 
 TEST_F(StagedFilesTest, ASetIsOfOneVersionAfterAKillAtAnyMoment) {

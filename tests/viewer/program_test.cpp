@@ -67,6 +67,19 @@ TEST(Program, NamesABadInputAndLeavesTheOldScreenshot) {
   EXPECT_EQ(scene::read_file(output), "old");
 }
 
+TEST(Program, AScreenshotNeverLandsOnAnInput) {
+  const Desktop desktop(640, 480);
+  const std::string copy = desktop.folder() / "demo", photo = copy + "/test/00.png";
+  std::filesystem::copy(kDemo, copy, std::filesystem::copy_options::recursive);
+  for (const std::string& input : {photo, copy}) {
+    const Outcome outcome = run({VIEWER_PROGRAM, input, "--screenshot", photo});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_NE(outcome.output.find("another name for the screenshot"), std::string::npos)
+        << outcome.output;
+    EXPECT_TRUE(scene::read_file(photo) == scene::read_file(kDemo + "/test/00.png"));
+  }
+}
+
 TEST(Program, SaysSoWhenThereIsNoDisplay) {
   unsetenv("DISPLAY");
   unsetenv("WAYLAND_DISPLAY");

@@ -84,6 +84,14 @@ class User : public testing::Test {
   viewer::Application application{window};
 };
 
+class Fitting : public User {
+ protected:
+  const viewer::FitStatus& status() { return application.fitting()->status(); }
+  void settle() {
+    until([&] { return !status().busy; });
+  }
+};
+
 inline glm::vec3 colour_at(const scene::Image& image, glm::ivec2 point) {
   const std::uint8_t* rgb = &image.bytes[(point.y * image.width + point.x) * image.channels];
   return {rgb[0], rgb[1], rgb[2]};

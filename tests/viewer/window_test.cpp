@@ -177,14 +177,6 @@ TEST_F(Files, ComeFromADropOrTheDialogAndABadOneLosesNothing) {
   EXPECT_FALSE(shows("Keys"));
 }
 
-class Fitting : public User {
- protected:
-  const viewer::FitStatus& status() { return application.fitting()->status(); }
-  void settle() {
-    until([&] { return !status().busy; });
-  }
-};
-
 TEST_F(Fitting, TheDemoIsFittedAndExported) {
   click("Demo");
   until([&] { return !application.loading(); });
@@ -199,6 +191,7 @@ TEST_F(Fitting, TheDemoIsFittedAndExported) {
   settle();
   ASSERT_EQ(status().steps_done, 1);
   click("Reset");
+  click("Discard");
   settle();
   EXPECT_TRUE(status().losses.empty());
   click("Start");
@@ -219,11 +212,11 @@ TEST_F(Fitting, TheDemoIsFittedAndExported) {
   EXPECT_EQ(scene::read_file(output), "precious");
   click("Replace");
   settle();
-  ASSERT_EQ(status().exported, output) << application.error();
+  ASSERT_EQ(status().written, output) << application.error();
   const Context cpu = Context::cpu();
   const auto score =
       fit::Renderer(cpu, scene::load_model(output)).score(scene::load_capture(cpu, kDemo));
-  EXPECT_GT(score.value_or(fit::Score{}).psnr_aligned, 24);
+  EXPECT_GT(score.value_or(fit::Score{}).psnr_aligned, 26.45);
 
   // Neither a failed export nor a bad capture loses the fit.
   click("Export…");

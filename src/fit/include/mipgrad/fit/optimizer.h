@@ -59,6 +59,12 @@ class Interrupted : public Error {
 
 /// By its first bytes alone.
 bool is_checkpoint(const std::filesystem::path& path);
+/// The options that resume it. Throws Error unless it is a whole checkpoint.
+FitOptions options_of_checkpoint(const std::filesystem::path& path);
+/// How far it has come. Throws Error, with the first difference, unless it can resume this fit.
+int steps_in_checkpoint(const std::filesystem::path& path, const Context& context,
+                        const scene::Mesh& mesh, const scene::Capture& capture,
+                        const FitOptions& options);
 
 /// What became of the mesh's UVs.
 struct AtlasSummary {
@@ -115,6 +121,8 @@ class Optimizer {
 
   /// Replaces `path` atomically. Any one rank may do it, and any number can resume from it.
   void save_checkpoint(const std::filesystem::path& path) const;
+  /// As the function of this name, for this fit's inputs and options.
+  int steps_in_checkpoint(const std::filesystem::path& path) const;
 
   /// Forgets the texture and all that was learnt of the photos. Keeps the atlas and the switches.
   void reset();

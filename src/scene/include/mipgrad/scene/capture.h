@@ -4,6 +4,7 @@
 #include <mipgrad/scene/image.h>
 #include <mipgrad/scene/lens.h>
 #include <mipgrad/scene/mesh.h>
+#include <mipgrad/scene/sources.h>
 
 #include <filesystem>
 #include <glm/mat3x3.hpp>
@@ -53,6 +54,8 @@ struct Capture {
   std::optional<glm::dmat4> applied_transform;
   /// What `skip_bad_photos` left out of `photos`.
   std::vector<SkippedPhoto> skipped = {};
+  /// What it was read from, and where loading it again would find other files.
+  Sources sources = {};
 };
 
 struct CaptureOptions {
@@ -65,6 +68,8 @@ struct CaptureOptions {
   /// Leave out each photo that, or whose mask, is missing, cut short, damaged or of the wrong size.
   /// Damage shows only in decoding, so this reads every file through.
   bool skip_bad_photos = false;
+  /// Keep a held-out photo that, or whose mask, is missing. A fit that is under way can do without.
+  bool keep_missing_held_out = false;
 };
 
 /// `path` is a COLMAP folder, or a transforms*.json or its folder. Reads the header and the end
@@ -84,6 +89,9 @@ struct PhotoPixels {
   /// One byte a pixel, 255 to use it and 0 to ignore it, or empty if there is no mask.
   std::vector<std::uint8_t> valid;
 };
+
+/// Whether the photo's file is missing, or its mask's.
+bool is_missing(const Photo& photo);
 
 /// Any number of threads may read at once.
 PhotoPixels load_photo(const Photo& photo);

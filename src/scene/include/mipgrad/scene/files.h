@@ -13,6 +13,9 @@ namespace mipgrad::scene {
 
 std::string read_file(const std::filesystem::path& path);
 
+/// `path` and, while that is a link, where it leads. A write goes to the last, which may not exist.
+std::vector<std::filesystem::path> follow_links(const std::filesystem::path& path);
+
 /// Throws Error unless `path` could be created or replaced now, by a file of `bytes`. Leaves
 /// nothing behind.
 void check_writable(const std::filesystem::path& path, std::uint64_t bytes = 0);
@@ -20,10 +23,12 @@ void check_writable(const std::filesystem::path& path, std::uint64_t bytes = 0);
 /// Takes the pieces of a file, in order.
 using ByteSink = std::function<void(std::string_view)>;
 
+class Stage;
+
 /// Files that appear together. Until commit(), and if it fails, every target stays as it was.
 ///
-/// If the process is killed, the next one to write to the folder removes the files that it staged
-/// or, if it was in the middle of commit(), finishes that.
+/// If the process is killed, the next one on that machine to write to the folder removes the files
+/// that it staged or, if it was in the middle of commit(), finishes that.
 class StagedFiles {
  public:
   StagedFiles();
@@ -41,7 +46,6 @@ class StagedFiles {
   void commit();
 
  private:
-  class Stage;
   Stage& stage_for(const std::filesystem::path& target);
 
   /// One for each folder.

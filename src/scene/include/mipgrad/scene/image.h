@@ -55,6 +55,8 @@ ImageSize load_image_size(const std::filesystem::path& path);
 
 /// The bytes of a PNG file, or of an EXR file for float samples.
 std::string encode_image(const Context& context, const Image& image);
+/// Whether the file is an 8-bit RGBA PNG that encode_image() made, as renders are.
+bool is_own_rgba_png(const std::filesystem::path& path);
 /// ".png" or ".exr".
 const char* image_extension(SampleType type);
 /// Replaces `path` atomically with encode_image().

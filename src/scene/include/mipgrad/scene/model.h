@@ -19,10 +19,18 @@ struct Model {
 /// one texel. A mesh with no texture at all is an error.
 Model load_model(const std::filesystem::path& path);
 
-/// Throws Error unless `path` is an .obj or .glb that can be written with textures of `type`.
-void check_model_output(const std::filesystem::path& path, SampleType type);
-/// The same once the pages are known, with each of their files.
-void check_model_output(const std::filesystem::path& path, SampleType type, const Mesh& mesh);
+/// What decides the names of a model's textures.
+struct Pages {
+  int count = 1;
+  /// The UDIM number of each, or none.
+  std::vector<int> tiles = {};
+};
+Pages pages_of(const Mesh& mesh);
+
+/// The files that are written along with the model `path`. Throws Error unless that is an .obj or
+/// a .glb that can have textures of `type`.
+std::vector<std::filesystem::path> companions_for(const std::filesystem::path& path,
+                                                  SampleType type, const Pages& pages);
 
 /// NAME.obj comes with NAME.mtl and NAME.png, or NAME_0.png and so on for several pages, or
 /// NAME.1001.png and so on for UDIM tiles; float textures are EXR. NAME.glb is unlit and

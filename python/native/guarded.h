@@ -1,0 +1,13 @@
+// Python saves what it has loaded at any later time, so each object carries a guard of its files.
+#pragma once
+
+#include <mipgrad/workflow/guard.h>
+
+namespace mipgrad::python {
+
+template <class Loaded>
+struct Guarded : Loaded {
+  workflow::Guard guard;
+};
+
+}  // namespace mipgrad::python
