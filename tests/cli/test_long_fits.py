@@ -63,25 +63,57 @@ def test_one_thread_writes_the_same_files(capture, unbroken, tmp_path):
     assert psnr(files(tmp_path)["a.json"]) == psnr(unbroken["a.json"])
 
 
-def test_the_least_budget_writes_the_same_files(capture, unbroken, tmp_path):
-    refused = mipgrad(*words(capture, tmp_path, "--memory", 0.001))
-    assert (refused.returncode, files(tmp_path)) == (1, {})
-    least = re.search(r"least that works .* is ([\d.]+) GiB", refused.stderr)[1]
-    assert mipgrad(*words(capture, tmp_path, "--memory", least)).returncode == 0
+def peak_gib(line):
+    # A process inherits its parent's peak, so a small one must start it.
+    measure = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(subprocess.check_output([sys.executable, "-S", "-c", measure, *line])) / 2**20
+
+
+def least_budget(*line):
+    refused = mipgrad(*line, "--memory", 0.001)
+    assert refused.returncode == 1
+    return float(re.search(r"least that works .* is ([\d.]+) GiB", refused.stderr)[1])
+
+
+def test_the_least_budget_is_kept_to_and_writes_the_same_files(capture, unbroken, tmp_path):
+    least = least_budget(*words(capture, tmp_path))
+    assert files(tmp_path) == {}
+    assert peak_gib(command(*words(capture, tmp_path, "--memory", least))) <= least
     assert files(tmp_path) == unbroken
+
+
+def test_a_budget_holds_back_a_fit_that_would_take_more(tmp_path):
+    capture = copy_demo(tmp_path / "demo", 15)
+    (capture / "transforms_test.json").unlink()
+    cameras = json.loads((capture / "transforms_train.json").read_text())
+    cameras["frames"] *= 2
+    (capture / "transforms_train.json").write_text(json.dumps(cameras))
+    quick = ["--size", 16, "--no-pose", "--no-warp", "--no-blur", "--device", "cpu"]
+    line = ["fit", capture, "-o", tmp_path / "a.glb", *quick]
+    least = least_budget(*line)
+    assert peak_gib(command(*line, "--memory", least)) <= least < peak_gib(command(*line))
 
 
 def test_killed_at_random_moments_it_resumes_to_the_same_files(capture, unbroken, tmp_path):
     moments = random.Random(8)
-    line = command(*words(capture, tmp_path, "--resume", "--checkpoint-every", 0))
+    line = command(*words(capture, tmp_path, "--checkpoint-every", 0))
+    checkpoint = tmp_path / "a.obj.checkpoint"
     (tmp_path / "a.obj").write_text("before")
-    for _ in range(6):
+    for _ in range(4):
         with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
-            wait_for_new(tmp_path / "a.obj.checkpoint", process)
-            time.sleep(moments.uniform(0, 0.05))
+            # From one checkpoint to the next is a step, on a machine of any speed.
+            wait_for_new(checkpoint, process)
+            start = time.monotonic()
+            wait_for_new(checkpoint, process)
+            time.sleep(moments.uniform(0, 0.5) * (time.monotonic() - start))
             process.kill()
-        assert (tmp_path / "a.obj").read_bytes() in (b"before", unbroken["a.obj"])
-    assert subprocess.run(line, stdout=subprocess.DEVNULL).returncode == 0
+        assert process.returncode == -signal.SIGKILL
+        assert checkpoint.exists() and (tmp_path / "a.obj").read_text() == "before"
+    assert "Resuming" in subprocess.check_output(line, text=True)
     assert files(tmp_path) == unbroken
     assert len(list(tmp_path.iterdir())) == len(unbroken)
 

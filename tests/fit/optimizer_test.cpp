@@ -17,7 +17,7 @@ TEST_P(OptimizerTest, RecoversATextureAndNeverFitsHeldOutPhotos) {
   EXPECT_GT(optimizer.surface_seen(), 0.95);
   const fit::Score score = optimizer.held_out_score().value_or(fit::Score{});
   EXPECT_LT(score.psnr, 25);
-  EXPECT_GT(score.psnr_aligned, 45);
+  EXPECT_GT(score.psnr_aligned, 51.15);
   EXPECT_THROW(optimizer.set_photo_enabled(4, true), InvalidArgument);
 }
 

@@ -23,7 +23,7 @@ assert mipgrad.sample(np.array([[[[0.0], [1.0]]]]), np.array([[0.5, 0.5]])) == 0
 with tempfile.TemporaryDirectory() as name:
     folder = write_wall_capture(Path(name))
     score = fitting.fit(folder, size=32).held_out_score()
-    assert score.psnr > 45, score.psnr
+    assert score.psnr > 57.9, score.psnr
     print(f"{package}: {score.psnr:.1f} dB")
     for number, program in enumerate(sys.argv[1:]):
         model = folder / f"{number}.glb"

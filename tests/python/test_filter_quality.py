@@ -18,7 +18,8 @@ def test_footprints_come_close_to_a_supersampled_render(shared, monkeypatch):
         return references[uv_map]
 
     monkeypatch.setattr(quality, "supersampled", remembered)
-    for footprint, least in {"opengl": 37, "ellipse": 42, "box": 50}.items():
+    floors = {"opengl": (37.3, 38.3), "ellipse": (43.4, 42.6), "box": (50.4, 50.6)}
+    for footprint, (on_floor, on_wavy) in floors.items():
         scores = quality.score(partial(mipgrad.sample, footprint=footprint))
         print(footprint, scores)
-        assert min(scores.values()) >= least, (footprint, scores)
+        assert scores["floor"] >= on_floor and scores["wavy"] >= on_wavy, (footprint, scores)

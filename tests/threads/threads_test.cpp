@@ -153,7 +153,7 @@ TEST_F(ThreadsTest, WholeFits) {
     while (!optimizer.done()) optimizer.step();
     const scene::Model model = optimizer.model();
     const double psnr = fit::Renderer(own, model).score(capture).value_or(fit::Score()).psnr;
-    EXPECT_GT(psnr, 25);
+    EXPECT_GT(psnr, 40.3);
     return bytes_of(model.textures[0].bytes) + std::to_string(psnr);
   });
 }
