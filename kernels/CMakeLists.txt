@@ -17,6 +17,7 @@ mipgrad_add_library(kernels ${cpu_sources})
 list(FILTER cpu_sources INCLUDE REGEX "/(antialias|attributes|rasterize|render)/cpu/")
 if(NOT MIPGRAD_SANITIZE)
   set_property(SOURCE ${cpu_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+  set_property(SOURCE ${cpu_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON) # Those are for -O3.
 endif()
 if(MIPGRAD_FLOAT32_ONLY)
   list(FILTER cuda_sources EXCLUDE REGEX "_(float16|bfloat16|float64)\\.cu$")
