@@ -5,7 +5,6 @@
 #include <ImfIO.h>
 #include <ImfInputFile.h>
 #include <ImfOutputFile.h>
-#include <ImfStdIO.h>
 #include <ImfVersion.h>
 
 #include <set>
@@ -33,6 +32,36 @@ class MemoryStream : public Imf::IStream {
   std::string_view file_;
   std::uint64_t position_ = 0;
 };
+
+/// Unlike a string stream, it never holds the file twice.
+class StringStream : public Imf::OStream {
+ public:
+  explicit StringStream(std::string& file) : Imf::OStream("EXR"), file_(file) {}
+
+  void write(const char source[], int count) override {
+    file_.replace(position_, count, source, count);
+    position_ += count;
+  }
+  std::uint64_t tellp() override { return position_; }
+  void seekp(std::uint64_t position) override { position_ = position; }
+
+ private:
+  std::string& file_;
+  std::uint64_t position_ = 0;
+};
+
+/// EXR's colours are premultiplied.
+void convert_row(const Image& image, int row, std::span<Imath::half> halves) {
+  const std::span<const float> samples = image.samples<float>().subspan(row * halves.size());
+  const int channels = image.channels;
+  for (std::size_t i = 0; i < halves.size(); i += channels) {
+    const float alpha = image.has_alpha() ? samples[i + channels - 1] : 1;
+    for (int c = 0; c < channels; ++c) {
+      const float value = samples[i + c] * (c < channels - image.has_alpha() ? alpha : 1);
+      halves[i + c] = std::clamp<float>(value, -HALF_MAX, HALF_MAX);
+    }
+  }
+}
 
 /// OpenEXR allocates what an attribute claims before it reads, so the claims are checked first.
 void check_attributes(std::string_view file, const fs::path& name) {
@@ -173,32 +202,31 @@ Image decode_exr(std::string_view file, const fs::path& name, Decode what) {
 }
 
 std::string encode_exr(const Image& image) {
-  const std::span<const float> samples = image.samples<float>();
+  // A row at a time, since a fit still holds its memory while its textures are written.
   const int channels = image.channels;
-  std::vector<Imath::half> halves(samples.size());
-  for (std::size_t i = 0; i < samples.size(); i += channels) {
-    const float alpha = image.has_alpha() ? samples[i + channels - 1] : 1;
-    for (int c = 0; c < channels; ++c) {
-      const float value = samples[i + c] * (c < channels - image.has_alpha() ? alpha : 1);
-      halves[i + c] = std::clamp<float>(value, -HALF_MAX, HALF_MAX);
-    }
-  }
+  std::vector<Imath::half> halves(std::size_t{1} * image.width * channels);
   Imf::Header header(image.width, image.height);
   header.zipCompressionLevel() = 1;
   Imf::FrameBuffer frame;
   for (int c = 0; c < channels; ++c) {
     const std::string name(1, (channels < 3 ? "YA" : "RGBA")[c]);
     header.channels().insert(name, Imf::Channel(Imf::HALF));
-    frame.insert(name, Imf::Slice::Make(Imf::HALF, &halves[c], header.dataWindow(),
-                                        channels * sizeof(Imath::half)));
+    frame.insert(name, Imf::Slice(Imf::HALF, reinterpret_cast<char*>(&halves[c]),
+                                  channels * sizeof(Imath::half), /*yStride=*/0));
   }
-  Imf::StdOSStream stream;
+  std::string file;
+  file.reserve(
+      image.bytes.size());  // More than it can need. Only the part that is used is paged in.
   {
+    StringStream stream(file);
     Imf::OutputFile output(stream, header, 0);
     output.setFrameBuffer(frame);
-    output.writePixels(image.height);
+    for (int row = 0; row < image.height; ++row) {
+      convert_row(image, row, halves);
+      output.writePixels(1);
+    }
   }
-  return stream.str();
+  return file;
 }
 
 }  // namespace mipgrad::scene
