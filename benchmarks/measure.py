@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from mipgrad._backends.base import cuda_context
+from mipgrad._backends.torch import release_scratch_memory
 
 MEGABYTE = 1e6
 
@@ -129,7 +129,7 @@ class CudaMeter(Meter):
 
         job()  # Loads the kernels, which also takes memory.
         self.wait()
-        cuda_context.cache_clear()  # Empties the pool of mipgrad's scratch memory.
+        release_scratch_memory()
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated() + outside_pytorch()
         job()

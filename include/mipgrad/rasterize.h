@@ -35,7 +35,8 @@ struct BasicFragments {
   /// (N, H, W, 2, 2), where [i][k] is d weight[k] / d pixel[i].
   std::optional<BasicView<Void>> derivatives = {};
 
-  operator BasicFragments<const void>() const {
+  template <class Const, class = std::enable_if_t<std::is_convertible_v<Void*, Const*>>>
+  operator BasicFragments<Const>() const {
     return {triangle, barycentrics, depth, derivatives};
   }
 };

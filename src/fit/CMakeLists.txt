@@ -7,8 +7,8 @@ mipgrad_add_library(fit
   memory_plan.cpp optimizer.cpp outliers.cpp photo_fit.cpp photo_target.cpp pose_system.cpp
   prepare_atlas.cpp renderer.cpp schedule.cpp score.cpp scratch_file.cpp strips.cpp views.cpp)
 mipgrad_portable_sources(mipgrad_fit
-  collector.cpp comparison.cpp confidence.cpp pixel_samples.cpp ray_grid.cpp survey.cpp
-  texture_solver.cpp tracer.cpp visibility.cpp)
+  collector.cpp comparison.cpp confidence.cpp pinhole_visibility.cpp pixel_samples.cpp ray_grid.cpp
+  survey.cpp texture_solver.cpp tracer.cpp visibility.cpp)
 target_sources(mipgrad_fit PRIVATE find_nearest.cpp)
 # Without fused multiplies, every instruction set finds the same triangles, with no cracks between.
 set_source_files_properties(find_nearest.cpp PROPERTIES

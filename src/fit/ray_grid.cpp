@@ -78,14 +78,17 @@ RayGrid RayTables::of_lens(const scene::Lens& lens) {
     const std::vector<glm::vec3> made = nodes_of(context_, lens);
     nodes = cache_.make(table->second, std::as_bytes(std::span(made)));
   }
-  return {grid_of(lens), reinterpret_cast<const glm::vec3*>(nodes)};
+  return {grid_of(lens), reinterpret_cast<const glm::vec3*>(nodes),
+          scene::is_pinhole(lens) ? lens.focal : glm::dvec2(0), lens.center};
 }
 
 RayGrid RayTables::of_strip(const scene::Lens& lens, const Strip& strip, const Warp* warp) {
   const RayGrid all = of_lens(lens);
   const int first_row = strip.traced_top() / kCell;
-  const RayGrid rays{strip.traced_grid(), all.nodes + first_row * all.node_columns()};
-  if (warp == nullptr) return rays;
+  const RayGrid rays{strip.traced_grid(), all.nodes + first_row * all.node_columns(), all.focal,
+                     all.center - glm::dvec2(0, first_row * kCell)};
+  const auto is_zero = [](glm::vec2 shift) { return shift == glm::vec2(0); };
+  if (warp == nullptr || std::ranges::all_of(warp->values, is_zero)) return rays;
 
   const Shape shape{1, rays.node_rows(), rays.node_columns(), 2};
   const std::int64_t count = shape[1] * shape[2];

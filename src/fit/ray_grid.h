@@ -27,6 +27,10 @@ struct CellRays {
 struct RayGrid {
   PixelGrid grid;
   const glm::vec3* nodes;
+  /// If the rays are exactly a pinhole's, then pixel = focal · (x, y) / z + center.
+  glm::dvec2 focal{0, 0}, center{0, 0};
+
+  bool is_pinhole() const { return focal.x != 0; }
 
   MIPGRAD_INLINE int node_columns() const { return grid.cell_columns() + 1; }
   MIPGRAD_INLINE int node_rows() const { return grid.cell_rows() + 1; }

@@ -176,6 +176,7 @@ Visibility::Visibility(const Context& context, const scene::Mesh& mesh)
   for (int i = 0; i < mesh.triangle_count(); ++i) {
     for (int k = 0; k < 3; ++k) corners[std::size_t{3} * i + k] = mesh.position(i, k) - center_;
   }
+  for (const glm::vec3& corner : corners) radius_ = std::max<double>(radius_, glm::length(corner));
   corners_.assign(context, corners);
 }
 
@@ -222,10 +223,14 @@ const DeviceArray<int>& Visibility::find(const Camera& camera, const RayGrid& ra
                        seen_.resize(context_, count), triangle_boxes_.resize(context_, count)});
     pose_ = pose;
   }
-  sort_into_cells(rays);
-
   const std::int64_t pixels = rays.grid.padded_pixels();
   nearest_.resize(context_, pixels * side * side);
+  if (PinholeVisibility::serves(rays, side)) {
+    pinhole_.find(context_, corners_, radius_, camera.rotation, eye_of(camera), rays, side,
+                  nearest_.data());
+    return nearest_;
+  }
+  sort_into_cells(rays);
   const auto run = [&]<int Block, int Side>(FindNearest<Block, Side> stage) {
     stage = {rays, seen_.data(), heads_.data(), entries_.data(), nearest_.data()};
     if constexpr (Block == kCell) {

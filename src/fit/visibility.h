@@ -1,18 +1,20 @@
 // Which triangle each ray meets first.
 //
-// A triangle is three planes through the camera's centre, as in M. Olano and T. Greer, "Triangle
-// scan conversion using 2D homogeneous coordinates", 1997, and is tested against rays. It finds its
-// cells by descending a quadtree of boxes around those rays. Nothing is ever projected, so straight
-// edges bend as the lens bends them, and there is no near plane, seam or pole to clip against.
+// An unwarped pinhole's rays go to the core's rasterizer. Any other lens, and any warp, bends a
+// triangle's edges, which that can't draw. For those, a triangle is three planes through the
+// camera's centre, as in M. Olano and T. Greer, "Triangle scan conversion using 2D homogeneous
+// coordinates", 1997, and is tested against rays. It finds its cells by descending a quadtree of
+// boxes around those rays. Nothing is ever projected, so straight edges bend as the lens bends
+// them, and there is no near plane, seam or pole to clip against.
 #pragma once
 
 #include <mipgrad/fit/rasterizer.h>
+#include <mipgrad/math/viewport.h>
 
+#include "pinhole_visibility.h"
 #include "ray_grid.h"
 
 namespace mipgrad::fit {
-
-inline constexpr int kNoTriangle = -1;
 
 /// In camera space. A ray meets the triangle if its dot product with each edge is 0 or more.
 struct SeenTriangle {
@@ -50,6 +52,8 @@ class Visibility {
 
   Context context_;
   glm::dvec3 center_;
+  double radius_ = 0;
+  PinholeVisibility pinhole_;
   DeviceArray<glm::vec3> corners_;                         // Three a triangle, relative to center_.
   std::optional<std::pair<glm::dmat3, glm::dvec3>> pose_;  // That seen_ is for.
   DeviceArray<SeenTriangle> seen_;

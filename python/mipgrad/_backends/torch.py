@@ -210,6 +210,12 @@ def _stream_context(index: int, stream: int, deterministic: bool) -> Context:
     return cuda_context(index).on_stream(stream).with_deterministic(deterministic)
 
 
+def release_scratch_memory() -> None:
+    """Forgets the GPUs' contexts, whose pools are emptied with them."""
+    _stream_context.cache_clear()
+    cuda_context.cache_clear()
+
+
 def _dtype(dtype: torch.dtype | str) -> torch.dtype:
     return getattr(torch, dtype) if isinstance(dtype, str) else dtype
 
