@@ -17,6 +17,7 @@ extern const uint3 threadIdx, blockIdx;
 extern const dim3 blockDim, gridDim;
 
 void __syncthreads();
+void __syncwarp();
 int __float_as_int(float);
 float __int_as_float(int);
 int __ldg(const int*);
@@ -40,6 +41,10 @@ template <class T, class U>
 T atomicAdd(T*, U);
 template <class T, class U>
 T atomicMax(T*, U);
+template <class T, class U>
+T atomicMin(T*, U);
+template <class T>
+T atomicCAS(T*, T, T);
 template <class T, class U>
 T atomicOr(T*, U);
 template <class T>

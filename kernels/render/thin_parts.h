@@ -38,6 +38,7 @@ struct MarkThinParts {
     const bool narrow[2] = {math::abs(area) < kWidest * extent(a.at.y, b.at.y, c.at.y),
                             math::abs(area) < kWidest * extent(a.at.x, b.at.x, c.at.x)};
     if (area == 0 || !(narrow[0] || narrow[1])) return false;
+    if (!(is_usable(corners[0]) && is_usable(corners[1]) && is_usable(corners[2]))) return false;
 
     bool left_some = false;
     MIPGRAD_DONT_UNROLL

@@ -61,7 +61,7 @@ def rasterize(
         behind: An earlier result. Only what lies strictly behind it is drawn.
     """
     backend = _RASTERIZE.backend("positions", positions)
-    layer = (None, None)
+    layer: tuple[Any, Any] = (None, None)
     if behind is not None:
         layer = _fragments(_RASTERIZE, "behind", behind).triangle, backend.detached(behind.depth)
     inputs = (backend.widened(positions), triangles, ranges, *layer)

@@ -59,7 +59,8 @@ def render(
         _CHECK.library(backend, argument, array)
         return backend.widened(array)
 
-    vertices, levels = real("vertices", vertices), []
+    vertices = real("vertices", vertices)
+    levels: list[Any] = []
     if texture is None and uv is None:
         if attributes is None and not alpha:
             _CHECK.fail("attributes, texture, alpha", "one of them", "none")

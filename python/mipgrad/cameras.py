@@ -36,7 +36,7 @@ def projection(
     x = [intrinsics[..., 0, k] * (2 / width) for k in range(3)]
     y = [intrinsics[..., 1, k] * (2 / height) for k in range(3)]
     zero = x[0] * 0
-    depth = [zero + (far + near) / (far - near), zero - 2 * far * near / (far - near)]
+    depth: list[Any] = [zero + (far + near) / (far - near), zero - 2 * far * near / (far - near)]
     rows = [
         [x[0], x[1], x[2] - 1, zero],
         [y[0], y[1], y[2] - 1, zero],
@@ -64,12 +64,14 @@ def look_at(
     )
     forward = _unit([a - p for a, p in zip(aim, place, strict=True)])
     right = _unit(_cross(forward, above))
-    zero = right[0] * 0
-    rows = [
-        [*(a + zero for a in axis), -sum(a * p for a, p in zip(axis, place, strict=True)) + zero]
-        for axis in (right, _cross(forward, right), forward)
-    ]
-    return _matrix(eye, [*rows, [zero, zero, zero, zero + 1]])
+    zero: Any = right[0] * 0
+
+    def row(axis: list[Any]) -> list[Any]:
+        shift = -sum(a * p for a, p in zip(axis, place, strict=True))
+        return [entry + zero for entry in (*axis, shift)]
+
+    down = _cross(forward, right)
+    return _matrix(eye, [row(right), row(down), row(forward), [zero, zero, zero, zero + 1]])
 
 
 def _coordinates(check: Check, argument: str, point: Any) -> list[Any]:

@@ -38,8 +38,11 @@ def visible(positions, triangles, size, layer=0):
 def fragments(positions, triangles, ids):
     """Weights (N, H, W, 3), depth, and the weights' changes per pixel (N, H, W, 2, 3)."""
     size = ids.shape[1:]
-    batch = torch.arange(len(ids))[:, None, None]
+    batch = torch.arange(len(ids))[:, None, None, None]
     corners = positions[batch, triangles.long()[ids.clamp(min=0).long()]]
+    # An empty pixel's triangle must be one whose gradients are finite.
+    stand_in = torch.tensor([[1.0, 0, 0, 1], [0, 1, 0, 1], [0, 0, 0, 1]], dtype=corners.dtype)
+    corners = torch.where(ids[..., None, None] >= 0, corners, stand_in)
     points = ray_points(size).expand(*ids.shape, 2)
 
     def normalized(at):

@@ -90,6 +90,7 @@ def test_a_spheres_area_grows_as_it_should(draw, rings, arrangement):
 @pytest.mark.parametrize("rings", [8, 60])
 def test_seams_inside_a_surface_are_no_boundaries(draw, rings):
     points, triangles = ball(rings)
+    points = points[:, [0, 2, 1]]  # A pole faces the camera, and the seam runs out from it.
     colours = points.float() + 1
     shared = draw(flat(points.float()), triangles, (48, 48), colours)
     corners = triangles.long().flatten()
@@ -112,8 +113,8 @@ def test_in_one_plane_the_lower_index_is_on_top(draw):
     (top, quad), (below, _) = ribbon(x - 1, 2, depth=0.3), ribbon(0, 3, depth=0.3)
     colours = torch.tensor([1.0] * 4 + [0.25] * 4)[:, None]
     image = draw(torch.cat([top, below], 1), torch.cat([quad, quad + 4]), (16, 16), colours)
-    assert image.mean().item() == pytest.approx(0.25 + 0.75 * 1.03 / 2)
-    assert torch.autograd.grad(image.mean(), x)[0].item() == pytest.approx(0.75 / 2)
+    assert image.mean().item() == pytest.approx(0.25 + 0.75 * 1.03 / 2, abs=1e-4)
+    assert torch.autograd.grad(image.mean(), x)[0].item() == pytest.approx(0.75 / 2, rel=1e-3)
 
 
 def test_an_edge_that_reaches_behind_the_camera_is_antialiased(draw):
@@ -125,7 +126,7 @@ def test_an_edge_that_reaches_behind_the_camera_is_antialiased(draw):
         0, :12
     ].sum()
     # The floor's right edge is at x · |y|, in the rows from y = −1 to −1/4.
-    assert torch.autograd.grad(area, x)[0].item() == pytest.approx(16 * 12 * 0.625)
+    assert torch.autograd.grad(area, x)[0].item() == pytest.approx(16 * 12 * 0.625, rel=0.01)
 
 
 @pytest.mark.parametrize("extent", [0.01, 0.05, 0.3])

@@ -36,14 +36,39 @@ def score(sampler, device):
     uv = torch.rand(1, 2, 2, 2, device=device)
     return {"plane": 30 + 20 * sampler(texture, uv, torch.diag_embed(uv)).mean().item()}
 """
+RASTER = """
+from types import SimpleNamespace
+
+import torch
+
+RASTER = {"triangle": None}
+
+def raster_inputs(name, device):
+    positions = torch.tensor([[[-0.5, -0.6, 0, 1], [0.7, -0.4, 0, 1], [0.1, 0.8, 0, 1]]])
+    return SimpleNamespace(
+        positions=positions.to(device),
+        triangles=torch.tensor([[0, 1, 2]], dtype=torch.int32, device=device),
+        attributes=torch.ones(3, 2, device=device),
+        side=16,
+    )
+"""
+EDGES = """
+from raster import RASTER as SCENES, raster_inputs
+
+def setting(name, seed, device):
+    return raster_inputs(name, device), None
+
+def score(render, device):
+    return {"triangle": render(raster_inputs("triangle", device)).mean().item()}
+"""
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    (tmp_path / "workloads.py").write_text(WORKLOADS)
-    (tmp_path / "quality.py").write_text(QUALITY)
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    for module in ("workloads", "quality"):
+    modules = {"workloads": WORKLOADS, "quality": QUALITY, "raster": RASTER, "edges": EDGES}
+    for module, text in modules.items():
+        (tmp_path / f"{module}.py").write_text(text)
         monkeypatch.setitem(sys.modules, module, None)  # So that the teardown puts them back.
         del sys.modules[module]
 
@@ -81,3 +106,12 @@ def test_a_wrong_result_fails_the_run(run, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.count("DIFFERS") == 3
     with pytest.raises(SystemExit, match=r"--only: .* got missing"):
         run("compare", *flags, "--only", "missing")
+
+
+def test_every_rasterizer_is_timed_and_draws_the_same(run, tmp_path, device, capsys):
+    run("rasterizers", tmp_path, "--device", device, "--seconds", 0)
+    lines = capsys.readouterr().out.splitlines()
+    for row in ("nvdiffrast drop-in", "DRTK drop-in", "mipgrad"):
+        timed, scored = (line.split(row)[1].split() for line in lines if f"{row}  " in line)
+        assert all(float(milliseconds) > 0 for milliseconds in timed[:2])
+        assert float(scored[0]) == pytest.approx(0.195, abs=0.01)

@@ -69,7 +69,7 @@ def test_drtks_recorded_results(device, shared):
     depth, bary_img = drtk.render(v, vi, index_img)
     out = drtk.interpolate(attr, vi, index_img, bary_img)
     assert torch.equal(index_img, case["index_img"])
-    assert_close(rasterized_depth, case["depth"])
+    assert_close(rasterized_depth, case["depth"], atol=2e-5, rtol=0)
     for key, ours in {"depth": depth, "bary_img": bary_img, "out": out}.items():
         assert ours.is_contiguous()
         assert_close(ours, case[key], atol=2e-5, rtol=2e-5)

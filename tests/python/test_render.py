@@ -86,8 +86,9 @@ def test_one_call_equals_the_separate_steps(device, dtype, tolerance, alpha, col
 
 
 def test_a_textured_wire_has_every_gradient(device):
-    wall = [[x, y, 0.5] for y in (-2, 2) for x in (-2, 2)]
-    wire = [[x, y, 0] for y in (-1.5, 1.5) for x in (0.01, 0.09)]
+    """No diagonal runs through a sample, where the Jacobian would jump."""
+    wall = [[x, y, 0.5] for y in (-2, 2.3) for x in (-2.1, 1.7)]
+    wire = [[x, y, 0] for y in (-1.37, 1.5) for x in (0.01, 0.09)]
     triangles = torch.cat([grid_triangles(2, 2), grid_triangles(2, 2) + 4]).to(device)
     given = leaves(
         device,

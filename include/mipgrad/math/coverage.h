@@ -57,16 +57,24 @@ struct GridVertex {
   bool snapped;
 };
 
+inline constexpr float kHugeCoordinate = 1e30f;
+
 /// False for a position whose triangles are left out: NaN, or 10³⁰ or more, in any coordinate.
+template <class Real>
+MIPGRAD_INLINE bool is_usable(const Vertex<Real>& position) {
+  const auto [x, y, z, w] = position;
+  constexpr Real kHuge = kHugeCoordinate;
+  return abs(x) < kHuge && abs(y) < kHuge && abs(z) < kHuge && abs(w) < kHuge;
+}
+
+/// False if the vertex's triangles are left out. In pixel space, `position.w` is 1.
 MIPGRAD_INLINE bool place_on_grid(const SubpixelGrid& grid, const Vertex<float>& position,
                                   GridVertex& vertex) {
-  constexpr float kHuge = 1e30f;
   const auto [x, y, z, w] = position;
   const auto pixel = static_cast<float>(grid.pixel());
-  bool usable = abs(x) < kHuge && abs(y) < kHuge && abs(z) < kHuge;
+  bool usable = is_usable(position);
   GridVertex flat;
   if (grid.viewport.space == VertexSpace::clip) {
-    usable = usable && abs(w) < kHuge;
     const float half_width = pixel / 2 * static_cast<float>(grid.viewport.width);
     const float half_height = pixel / 2 * static_cast<float>(grid.viewport.height);
     const float per_w = 1 / w;
@@ -79,7 +87,7 @@ MIPGRAD_INLINE bool place_on_grid(const SubpixelGrid& grid, const Vertex<float>&
     flat.snapped = true;
   }
   if (flat.snapped && abs(flat.x) < grid.kGuardBand && abs(flat.y) < grid.kGuardBand &&
-      abs(flat.z) < kHuge) {
+      abs(flat.z) < kHugeCoordinate) {
     vertex = {round_even(flat.x), round_even(flat.y), flat.z, 1, true};
   }
   return usable;

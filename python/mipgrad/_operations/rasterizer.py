@@ -166,5 +166,5 @@ def render(
     images, real = (count, *size), vertices.dtype
     if count * size[0] * size[1] >= _native.max_render_pixels:
         check.fail("size", f"under {_native.max_render_pixels} pixels in all", images)
-    image = Output((*images, colours.shape[-1] + alpha), real)
+    image = Output((*images, colours.shape[-1] + (1 if alpha else 0)), real)
     return image, Output(images, "int32"), Output(images, real), _workspace(images, vertices)

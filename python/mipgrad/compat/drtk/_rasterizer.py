@@ -103,14 +103,15 @@ def edge_grad_estimator(
         _EDGES.fail("img", f"images like those of {tuple(index_img.shape)}", tuple(img.shape))
     if not max_dp_dr >= 0:
         _EDGES.fail("max_dp_dr", "0 or more", max_dp_dr)
-    v_pix, img = backend.widened(v_pix), backend.widened(img)
+    v_pix = backend.widened(v_pix)
+    colour: Tensor = backend.widened(img)
     if not (v_pix.requires_grad and torch.is_grad_enabled()):
-        return img
+        return colour
     pixels = None
     if v_pix_img_hook is not None:
         pixels = interpolate(v_pix, vi, index_img, bary_img.detach())
         pixels.register_hook(v_pix_img_hook)
-    output: Tensor = _EdgeGradient.apply(img, v_pix, pixels, vi, index_img, max_dp_dr)
+    output: Tensor = _EdgeGradient.apply(colour, v_pix, pixels, vi, index_img, max_dp_dr)
     return output
 
 
@@ -135,6 +136,7 @@ class _EdgeGradient(torch.autograd.Function):
     def backward(ctx: Any, incoming: Tensor) -> tuple[Tensor | None, ...]:
         v_pix, vi, index_img, img = ctx.saved_tensors
         inputs = (v_pix, vi, index_img, img.to(v_pix.dtype), incoming.to(v_pix.dtype))
+        lists: list[tuple[Tensor, ...]]
         if vi.ndim == 2 or vi.shape[0] == 1 or vi.stride(0) == 0:
             lists = [(v_pix, vi if vi.ndim == 2 else vi[0], *inputs[2:])]
         else:  # Each image has triangles of its own.

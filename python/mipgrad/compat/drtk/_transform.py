@@ -147,11 +147,8 @@ def _turning_point(coefficients: Sequence[Tensor]) -> Tensor:
     rows = torch.cat(list(coefficients), -1).detach()[:, 0].double().cpu().numpy()
     least = []
     for row in rows:
-        roots = (
-            np.polynomial.Polynomial([1, *((2 * i + 3) * k for i, k in enumerate(row))])
-            .trim()
-            .roots()
-        )
+        slope = np.polynomial.Polynomial([1, *((2 * i + 3) * k for i, k in enumerate(row))])
+        roots = [complex(root) for root in slope.trim().roots()]
         squares = [root.real for root in roots if abs(root.imag) < 1e-9 and root.real > 0]
         least.append(math.sqrt(min(squares, default=math.inf)))
     return torch.tensor(least, dtype=torch.float64).reshape(-1, 1, 1)
@@ -186,7 +183,9 @@ def _fisheye(ray: Tensor, k: Sequence[Tensor], limit: Tensor | None) -> Tensor:
 def _fisheye62(ray: Tensor, k: Sequence[Tensor], limit: Tensor | None) -> Tensor:
     limit = _widest_fisheye(k, ray) if limit is None else limit
     bent = _equidistant(ray, k[:6], limit).clamp(-limit, limit)
-    return bent + _tangential(bent, bent.square().sum(-1, keepdim=True), torch.cat(k[6:8], -1))
+    return bent + _tangential(
+        bent, bent.square().sum(-1, keepdim=True), torch.cat([k[6], k[7]], -1)
+    )
 
 
 def _shift(pixel: Tensor, table: Tensor, spacing: Tensor) -> Tensor:

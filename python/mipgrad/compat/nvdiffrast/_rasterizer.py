@@ -194,9 +194,8 @@ def antialias(
         pos_gradient_boost: A factor on the gradient of `pos`.
     """
     inputs, options = (color, pos, tri, rast, topology_hash), {"position_boost": pos_gradient_boost}
-    output: Tensor = _ANTIALIAS.backend("color", color).run(rasterizer.antialias, inputs, options)[
-        0
-    ]
+    backend = _ANTIALIAS.backend("color", color)
+    output: Tensor = backend.run(rasterizer.antialias, inputs, options)[0]
     return output
 
 
