@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 from demo_scene import Views, load_views, write_image
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 import mipgrad
 
@@ -23,7 +24,24 @@ class Sphere(NamedTuple):
     triangles: Tensor
     uv: Tensor
     uv_triangles: Tensor
+    grid: Tensor  # The vertex at each point of the texture's square grid.
 
+
+class Stage(NamedTuple):
+    shrink: int  # Divides the photos' sides.
+    cells: int
+    texels: int
+    stiffness: float
+    rate: float
+
+
+# Coarse to fine, since a sharp texture on a wrong shape imitates the photos and holds it back.
+STAGES = [
+    Stage(4, 32, 32, 5, 0.1),
+    Stage(4, 32, 64, 1, 0.04),
+    Stage(2, 64, 128, 3, 0.04),
+    Stage(1, 96, 512, 2, 0.008),
+]
 
 # From vertices, a texture, cameras and a size to colours and coverage, (N, H, W, 4).
 Renderer = Callable[[Tensor, Tensor, Tensor, torch.Size], Tensor]
@@ -45,8 +63,20 @@ def make_sphere(cells: int, device: str) -> Sphere:
     quads = torch.where((grid[first] + 0.5).prod(1, keepdim=True) > 0, quads.roll(1, 1), quads)
     corners = quads[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3)
     vertices = 0.75 * torch.nn.functional.normalize(points.float()) + torch.tensor([0, 0.2, 0])
-    parts = (vertices, welded[corners].int(), 0.5 + 0.98 * grid / cells, corners.int())
+    uv = 0.5 + 0.98 * grid / cells
+    parts = (vertices, welded[corners].int(), uv, corners.int(), welded.view(cells + 1, -1))
     return Sphere(*(part.to(device) for part in parts))
+
+
+def resized(image: Tensor, side: int, align_corners: bool) -> Tensor:
+    planes = interpolate(image.permute(2, 0, 1)[None], side, None, "bilinear", align_corners)
+    return planes[0].permute(1, 2, 0).contiguous()
+
+
+def subdivided(shape: Sphere, cells: int) -> Sphere:
+    finer = make_sphere(cells, str(shape.grid.device))
+    finer.vertices[finer.grid] = resized(shape.vertices[shape.grid], cells + 1, align_corners=True)
+    return finer
 
 
 def with_mipgrad(sphere: Sphere) -> Renderer:
@@ -129,44 +159,53 @@ def cameras_of(views: Views) -> Tensor:
     )
 
 
-def main(
-    renderer: str = "mipgrad",
-    device: str = "cpu",
-    steps: int = 1500,
-    shrink: int = 2,
-    picture: Path | None = None,
-) -> float:
-    """Returns the PSNR of the held-out photos, in linear light."""
-    torch.manual_seed(0)
-    train, test = (load_views(split, shrink, device) for split in ("train", "test"))
-    cameras, size = cameras_of(train), train.images.shape[1:3]
-    sphere = make_sphere(96 // shrink, device)
-    draw, smooth = RENDERERS[renderer](sphere), smoothing(sphere, 60 / shrink**2)
-
+def fit_stage(
+    draw: Renderer, sphere: Sphere, texture: Tensor, views: Views, stage: Stage, steps: int
+) -> tuple[Sphere, Tensor]:
+    texture = resized(texture[0], stage.texels, align_corners=False)[None].requires_grad_()
+    optimizer = torch.optim.Adam([texture])
+    smooth, cameras = smoothing(sphere, stage.stiffness), cameras_of(views)
     push = torch.zeros_like(sphere.vertices, requires_grad=True)
-    texture = torch.full(
-        (1, 512 // shrink, 512 // shrink, 3), 0.2, device=device, requires_grad=True
-    )
-    start = draw(sphere.vertices, texture, cameras_of(test), size).detach()
-    optimizer = torch.optim.Adam([texture], 0.02)
-    momentum, scale = torch.zeros_like(push), torch.zeros((), device=device)
-    batches = torch.rand(steps, len(cameras)).argsort()[:, :4].to(device)
-
-    started = time.perf_counter()
+    momentum, scale = torch.zeros_like(push), push.new_zeros(())
+    batches = torch.rand(steps, len(cameras)).argsort()[:, :4].to(cameras.device)
     for step, batch in enumerate(batches):
-        pace = 0.03 ** (step / steps)
-        optimizer.param_groups[0]["lr"] = 0.03 * pace
-        image = draw(sphere.vertices + smooth @ push, texture, cameras[batch], size)
-        (image - train.images[batch]).abs().mean().backward()
+        pace = min(1, 2 - 2 * step / steps)
+        optimizer.param_groups[0]["lr"] = 0.02 * pace
+        photos = views.images[batch]
+        image = draw(sphere.vertices + smooth @ push, texture, cameras[batch], photos.shape[1:3])
+        (image - photos).abs().mean().backward()
         optimizer.step()
         assert push.grad is not None
         with torch.no_grad():  # Adam with one scale for all vertices, which keeps the steps smooth.
             momentum.lerp_(push.grad, 0.1)
             scale.lerp_(push.grad.square().max(), max(0.02, 1 / (step + 1)))
-            push -= 0.1 * pace * momentum / (scale.sqrt() + 1e-12)
+            push -= stage.rate * pace * momentum / (scale.sqrt() + 1e-12)
         push.grad = texture.grad = None
+    return sphere._replace(vertices=sphere.vertices + smooth @ push.detach()), texture.detach()
 
-    result = draw(sphere.vertices + smooth @ push, texture, cameras_of(test), size)
+
+def main(
+    renderer: str = "mipgrad",
+    device: str = "cpu",
+    stages: int = len(STAGES),
+    steps: int = 500,
+    picture: Path | None = None,
+) -> float:
+    """Returns the PSNR of the held-out photos at the last stage's size, in linear light."""
+    torch.manual_seed(0)
+    shape = make_sphere(STAGES[0].cells, device)
+    texture = torch.full((1, 4, 4, 3), 0.2, device=device)
+    photos = [load_views("train", stage.shrink, device) for stage in STAGES[:stages]]
+    test = load_views("test", STAGES[stages - 1].shrink, device)
+    cameras, size = cameras_of(test), test.images.shape[1:3]
+    start = RENDERERS[renderer](shape)(shape.vertices, texture, cameras, size)
+
+    started = time.perf_counter()
+    for stage, views in zip(STAGES, photos, strict=False):
+        shape = subdivided(shape, stage.cells)
+        draw = RENDERERS[renderer](shape)
+        shape, texture = fit_stage(draw, shape, texture, views, stage, steps)
+    result = draw(shape.vertices, texture, cameras, size)
     psnr = -10 * (result - test.images).square().mean().log10().item()
     print(f"{renderer}: {psnr:.2f} dB on held-out photos, in {time.perf_counter() - started:.1f} s")
     if picture:
@@ -179,7 +218,7 @@ if __name__ == "__main__":
     add = parser.add_argument
     add("--renderer", choices=list(RENDERERS), default="mipgrad")
     add("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    add("--steps", type=int, default=1500)
-    add("--shrink", type=int, choices=[1, 2, 4], default=2, help="divides the photos' sides")
+    add("--stages", type=int, choices=range(1, len(STAGES) + 1), default=len(STAGES))
+    add("--steps", type=int, default=500, help="for each stage")
     add("--picture", type=Path, help="saves the sphere, the result and held-out photos")
     main(**vars(parser.parse_args()))

@@ -37,4 +37,4 @@ def test_a_cameras_pose_is_recovered_from_one_photo(device, tmp_path):
 def test_a_sphere_becomes_the_tea_set(device, renderer, monkeypatch):
     monkeypatch.setitem(sys.modules, "nvdiffrast.torch", nvdiffrast)
     monkeypatch.setitem(sys.modules, "drtk", drtk)
-    assert main_of("shape_and_texture.py")(renderer, device, steps=200, shrink=4) > 20
+    assert main_of("shape_and_texture.py")(renderer, device, stages=2, steps=150) > 20
