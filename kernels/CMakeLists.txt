@@ -14,7 +14,7 @@ mipgrad_kernel_sources(portable_sources *.cpp)
 
 mipgrad_add_library(kernels ${cpu_sources})
 # The rasterizer's stages have no loops that -O3 would vectorize, and take half as long to compile.
-list(FILTER cpu_sources INCLUDE REGEX "/(antialias|attributes|rasterize|render)/cpu/")
+list(FILTER cpu_sources INCLUDE REGEX "/(antialias|attributes|rasterize|render|topology)/cpu/")
 if(NOT MIPGRAD_SANITIZE)
   set_property(SOURCE ${cpu_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
   set_property(SOURCE ${cpu_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON) # Those are for -O3.

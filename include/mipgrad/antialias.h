@@ -7,8 +7,11 @@
 
 namespace mipgrad {
 
-/// Finds which triangles share edges. `topology` is (T, 3), int32 and dense. It serves for as long
-/// as the triangles stay the same, and saves later calls from finding it each time.
+/// Of the dense int32 memory for so many triangles.
+Shape topology_shape(std::int64_t triangles);
+
+/// Finds which triangles share edges. `topology` serves for as long as they stay the same, and
+/// saves later calls from finding it each time.
 void find_topology(const Context& context, const ConstView& triangles, const View& topology);
 
 /// Of the dense int32 memory for images of shape (N, H, W), and positions of type `real`.

@@ -126,23 +126,23 @@ struct BoundaryGradient {
 
 template <class Colours>
 struct ScatterBoundaryGradient {
+  static constexpr int kBlocks = 5;
   using Real = typename Colours::Real;
 
   BoundaryGradient<Colours> gradient;
   VertexSums<Real> positions;
 
-  MIPGRAD_INLINE void operator()(const Pixel& p, int copy) const {
-    const unsigned flags = gradient.boundaries.flags[gradient.boundaries.extent.index(p)];
-    if (flags == 0) return;
-    MIPGRAD_DONT_UNROLL
-    for (int axis = 0; axis < 2; ++axis) {
-      if ((flags >> axis & kHasBoundary) == 0 || gradient.boundaries.is_cut(flags >> axis))
-        continue;
-      gradient.pull_back(
-          p, axis, [&](int triangle, const math::Triangle<Real>& g, bool) MIPGRAD_INLINE_LAMBDA {
-            positions.add_positions(copy, gradient.mesh, p.image, triangle, g);
-          });
-    }
+  MIPGRAD_INLINE unsigned select(const Pixel& p) const {
+    return gradient.boundaries.flags[gradient.boundaries.extent.index(p)] & 3 * kHasBoundary;
+  }
+
+  MIPGRAD_INLINE void operator()(const Pixel& p, int axis, int copy) const {
+    const Boundaries<Real>& boundaries = gradient.boundaries;
+    if (boundaries.is_cut(boundaries.flags[boundaries.extent.index(p)] >> axis)) return;
+    gradient.pull_back(
+        p, axis, [&](int triangle, const math::Triangle<Real>& g, bool) MIPGRAD_INLINE_LAMBDA {
+          positions.add_positions(copy, gradient.mesh, p.image, triangle, g);
+        });
   }
 };
 

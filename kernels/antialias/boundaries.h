@@ -8,6 +8,7 @@
 #include <mipgrad/math/boundary.h>
 
 #include "antialias/antialias.h"
+#include "runtime/bytes.h"
 
 namespace mipgrad::kernels {
 
@@ -25,8 +26,6 @@ struct Cutting {
 
 template <class Real>
 struct ThinSegments {
-  static constexpr int kTileShift = 4;
-
   /// A sample, and the step to the next. A line's last has a distance of 1, and the line's weight.
   struct Sample {
     math::FragmentKey key;
@@ -40,7 +39,6 @@ struct ThinSegments {
   std::int64_t room = 0;    ///< For so many samples.
   int* segments = nullptr;  ///< Of each slot.
   Sample* samples = nullptr;
-  std::uint8_t* tiles = nullptr;  ///< Whether a tile of pixels has a thin segment.
 
   MIPGRAD_INLINE std::int64_t most_slots() const { return room / 3; }
 
@@ -64,12 +62,6 @@ struct ThinSegments {
     return (line(cut, slot, 0)[cut.steps].weight +
             line(cut, slot, cut.lines - 1)[cut.steps].weight) /
            2;
-  }
-
-  MIPGRAD_INLINE std::uint8_t& tile(const Extent& extent, int image, int row, int column) const {
-    const int rows = ((extent.height - 1) >> kTileShift) + 1;
-    const int columns = ((extent.width - 1) >> kTileShift) + 1;
-    return tiles[(std::int64_t{image} * rows + row) * columns + column];
   }
 };
 
@@ -107,11 +99,14 @@ struct Boundaries {
     if (workspace.has_thin_parts) {
       thin.room = Workspace::samples(pixels);
       take(thin.samples, thin.room);
-      take(thin.count, 1);
       take(thin.segments, thin.most_slots());
-      take(thin.tiles, pixels);
     }
+    take(thin.count, 1);
     take(flags, pixels);
+  }
+
+  void clear(const Context& context) const {
+    clear_bytes(context, thin.count, sizeof(int) + extent.pixels());
   }
 
   /// The flags of the pixel's segments, and above them of those that end in it. Mostly 0.
@@ -156,7 +151,9 @@ struct Boundaries {
   /// What scales those shares so that they take no more than the whole pixel.
   MIPGRAD_INLINE static Real scale_for(Real taken) { return taken > 1 ? 1 / taken : 1; }
   MIPGRAD_INLINE Real scale_of(const Pixel& p) const {
-    return scale_for(taken_of(p, flags_around(p)));
+    const unsigned around = flags_around(p), but_one = around & (around - 1);
+    // A side takes at most a half.
+    return (but_one & (but_one - 1)) == 0 ? 1 : scale_for(taken_of(p, around));
   }
 };
 

@@ -1,41 +1,45 @@
 #pragma once
 
 #include "antialias/blend.h"
+#include "runtime/atomics.h"
 
 namespace mipgrad::kernels {
 
-template <class Real>
+template <class Real, VertexSpace kSpace>
 struct FindBoundaries {
+  static constexpr int kBlocks = 6;
+
   MeshJob mesh;
   TrianglePlane<const void> triangles;
   Boundaries<Real> boundaries;
 
-  MIPGRAD_INLINE void operator()(const Pixel& p) const {
-    const Extent& extent = boundaries.extent;
-    const int own = triangles.load(p);
-    const int right = extent.has_next(p, 0) ? triangles.load(p.moved(0, 1)) : own;
-    const int below = extent.has_next(p, 1) ? triangles.load(p.moved(1, 1)) : own;
-    const std::int64_t i = extent.index(p);
-    unsigned flags = 0;
-    MIPGRAD_DONT_UNROLL
-    for (int axis = right == own ? 1 : 0; axis < (below == own ? 1 : 2); ++axis) {
-      const MeshInImage<Real> in_image{mesh, p.image};
-      const math::Segment<Real> segment = segment_from<Real>(mesh.viewport, p, axis);
-      const math::Boundary found = find_boundary(in_image, segment, own, axis == 0 ? right : below);
-      if (!found.exists()) continue;
-      const math::Crossing crossing(in_image, found, segment);
-      if (!(crossing.weight() > 0)) continue;
-      flags |= kHasBoundary << axis;
-      boundaries.records[2 * i + axis] = found;
-      boundaries.shares[2 * i + axis] = crossing.weight() * (crossing.distance() - Real(0.5));
-    }
-    boundaries.flags[i] = static_cast<std::uint8_t>(flags);
+  /// The axes along which the next pixel has another triangle.
+  MIPGRAD_INLINE unsigned select(const Pixel& p) const {
+    const auto next = [&](int axis) MIPGRAD_INLINE_LAMBDA {
+      return triangles.raw<Real>(p.moved(axis, boundaries.extent.has_next(p, axis) ? 1 : 0));
+    };
+    const int own = triangles.raw<Real>(p);
+    return (next(0) != own ? 1 : 0) | (next(1) != own ? 2 : 0);
+  }
 
-    // Saves the search for thin parts a pass of its own.
-    const ThinSegments<Real>& thin = boundaries.thin;
-    if (thin.room == 0 || (p.row | p.column) % (1 << thin.kTileShift) != 0) return;
-    thin.tile(extent, p.image, p.row >> thin.kTileShift, p.column >> thin.kTileShift) = 0;
-    if (i == 0) *thin.count = 0;
+  MIPGRAD_INLINE bool confirm(const Pixel& p, int axis) const {
+    const int own = triangles.load(p), other = triangles.load(p.moved(axis, 1));
+    return own != other && !is_unbroken(MeshInImage<Real>{mesh.in(kSpace), p.image},
+                                        segment_from<Real>(mesh.viewport, p, axis), own, other);
+  }
+
+  MIPGRAD_INLINE void operator()(const Pixel& p, int axis, int) const {
+    const MeshInImage<Real> in_image{mesh.in(kSpace), p.image};
+    const math::Segment<Real> segment = segment_from<Real>(mesh.viewport, p, axis);
+    const math::Boundary found =
+        find_boundary(in_image, segment, triangles.load(p), triangles.load(p.moved(axis, 1)));
+    if (!found.exists()) return;
+    const math::Crossing crossing(in_image, found, segment);
+    if (!(crossing.weight() > 0)) return;
+    const std::int64_t i = boundaries.extent.index(p);
+    boundaries.records[2 * i + axis] = found;
+    boundaries.shares[2 * i + axis] = crossing.weight() * (crossing.distance() - Real(0.5));
+    fetch_or(boundaries.flags + i, kHasBoundary << axis);
   }
 };
 
@@ -82,8 +86,14 @@ struct GatherBoundaryGradient {
 template <class Schedule>
 void find_boundaries(const Context& context, const BoundarySearch& job) {
   with_real_type(job.mesh.real, [&]<class Real>(Real) {
-    Schedule::pixels(context, job.workspace.extent,
-                     FindBoundaries<Real>{job.mesh, job.triangle, job.workspace});
+    const Boundaries<Real> boundaries(job.workspace);
+    boundaries.clear(context);
+    with_flag(job.mesh.viewport.space == VertexSpace::clip,
+              [&]<bool kClip>(std::bool_constant<kClip>) {
+                using Stage = FindBoundaries<Real, kClip ? VertexSpace::clip : VertexSpace::pixel>;
+                Schedule::sparse(context, boundaries.extent, nullptr,
+                                 Stage{job.mesh, job.triangle, boundaries});
+              });
   });
 }
 
@@ -121,8 +131,8 @@ void boundaries_backward(const Context& context, const BoundaryBackward& job) {
     scatter_add(context,
                 vertex_scatter({&job.gradient, 1}, job.write, job.mesh.real, extent, kWorkPerPixel),
                 [&](std::span<const View> sums, const Adder& adder) {
-                  Schedule::scatter(context, extent, adder,
-                                    ScatterBoundaryGradient<Colours>{gradient, {sums[0], adder}});
+                  Schedule::sparse(context, extent, &adder,
+                                   ScatterBoundaryGradient<Colours>{gradient, {sums[0], adder}});
                 });
   });
 }

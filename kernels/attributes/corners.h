@@ -65,14 +65,15 @@ struct CornerValues {
 template <class Real>
 struct Attributes {
   const Real* data;
-  std::int64_t image_stride, vertex_stride;
+  std::int64_t image_stride;
+  int vertex_stride;
   Channels channels;
   Triangles triangles;
 
   Attributes(const VertexAttributes& given)
       : data(given.values.as<Real>()),
         image_stride(given.values.shape[0] == 1 ? 0 : given.values.strides[0]),
-        vertex_stride(given.values.strides[1]),
+        vertex_stride(short_stride(given.values, 1)),
         channels(given.values),
         triangles(given.triangles) {}
 
@@ -83,8 +84,8 @@ struct Attributes {
     if (!triangles.load(image, triangle, corners)) return false;
     MIPGRAD_UNROLL
     for (int k = 0; k < 3; ++k) {
-      values.corner[k] =
-          channels.load<Chunk>(data + image * image_stride + corners[k] * vertex_stride, first);
+      values.corner[k] = channels.load<Chunk>(
+          data + image * image_stride + std::int64_t{corners[k]} * vertex_stride, first);
     }
     return true;
   }

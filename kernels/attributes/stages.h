@@ -57,6 +57,9 @@ struct PullBackInterpolation {
 
   MIPGRAD_INLINE int parts() const { return (attributes.channels.count + Chunk - 1) / Chunk; }
   MIPGRAD_INLINE int triangle(const Pixel& p) const { return triangles.load(p); }
+  MIPGRAD_INLINE const void* ahead(const Pixel& p) const {
+    return of_values ? of_values.at(p) : of_derivatives.at(p);
+  }
 
   MIPGRAD_INLINE void add(const Pixel& p, int triangle, int part, Sums& sums) const {
     const bool wants_weights = of_weights.weights || of_weights.slopes;

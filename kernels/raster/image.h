@@ -1,9 +1,11 @@
 // Images as the rasterizer's stages read and write them.
 #pragma once
 
+#include <mipgrad/error.h>
 #include <mipgrad/math/coverage.h>
 #include <mipgrad/view.h>
 
+#include <climits>
 #include <optional>
 
 #include "common/dispatch.h"
@@ -33,12 +35,11 @@ struct Extent {
 
   MIPGRAD_INLINE std::int64_t pixels() const { return std::int64_t{images} * height * width; }
   MIPGRAD_INLINE std::int64_t index(const Pixel& p) const {
-    return (std::int64_t{p.image} * height + p.row) * width + p.column;
+    return std::int64_t{p.image} * height * width + std::int64_t{p.row} * width + p.column;
   }
-  MIPGRAD_INLINE Pixel pixel(std::int64_t index) const {
-    const std::int64_t row = index / width;
-    return {static_cast<int>(row / height), static_cast<int>(row % height),
-            static_cast<int>(index - row * width)};
+  MIPGRAD_INLINE Pixel pixel(int index) const {
+    const int row = index / width;
+    return {row / height, row % height, index - row * width};
   }
   MIPGRAD_INLINE bool has_next(const Pixel& p, int axis) const {
     return axis == 0 ? p.column + 1 < width : p.row + 1 < height;
@@ -121,25 +122,36 @@ void with_flag(bool flag, const Body& body) {
   body(std::false_type{});
 }
 
+/// A stride in 32 bits, which on a GPU halves the work of an address.
+inline int short_stride(const ConstView& view, int axis) {
+  const std::int64_t stride = view.shape[axis] > 1 ? view.strides[axis] : 0;
+  if (stride < INT_MIN || stride > INT_MAX) {
+    throw InvalidArgument("Rows, columns and vertices must lie under 2^31 elements apart");
+  }
+  return static_cast<int>(stride);
+}
+
 /// One number for each pixel: the first three axes of a view, which may be absent.
 template <class T>
 struct Plane {
   T* data = nullptr;
-  std::int64_t image_stride = 0, row_stride = 0, column_stride = 0;
+  std::int64_t image_stride = 0;
+  int row_stride = 0, column_stride = 0;
 
   Plane() = default;
   template <class Void>
   Plane(const BasicView<Void>& view)
       : data(static_cast<T*>(view.data)),
         image_stride(view.strides[0]),
-        row_stride(view.strides[1]),
-        column_stride(view.strides[2]) {}
+        row_stride(short_stride(view, 1)),
+        column_stride(short_stride(view, 2)) {}
   template <class Void>
   Plane(const std::optional<BasicView<Void>>& view) : Plane(view ? Plane(*view) : Plane()) {}
 
   MIPGRAD_INLINE explicit operator bool() const { return data != nullptr; }
   MIPGRAD_INLINE std::int64_t offset(const Pixel& p) const {
-    return p.image * image_stride + p.row * row_stride + p.column * column_stride;
+    return p.image * image_stride + std::int64_t{p.row} * row_stride +
+           std::int64_t{p.column} * column_stride;
   }
   MIPGRAD_INLINE T* at(const Pixel& p) const { return data + offset(p); }
 };
@@ -188,6 +200,13 @@ struct TrianglePlane {
     return static_cast<int>(math::clamp<double>(at<const double>(p), 0, kMaxTriangles + 1)) - 1;
   }
 
+  /// Equal where two pixels hold the same, and quicker than load(). `Real` is the mesh's type.
+  template <class Real>
+  MIPGRAD_INLINE int raw(const Pixel& p) const {
+    if constexpr (std::is_same_v<Real, double>) return load(p);
+    return static_cast<const Word*>(plane.data)[plane.offset(p)];
+  }
+
   MIPGRAD_INLINE void store(const Pixel& p, int triangle) const {
     if (dtype == DType::int32) {
       at<int>(p) = triangle;
@@ -199,6 +218,8 @@ struct TrianglePlane {
   }
 
  private:
+  using Word = int __attribute__((may_alias));
+
   template <class T>
   MIPGRAD_INLINE T& at(const Pixel& p) const {
     return static_cast<T*>(plane.data)[plane.offset(p)];

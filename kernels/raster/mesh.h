@@ -45,16 +45,18 @@ struct Adjacency {
   const int* by_position = nullptr;  ///< Set only where `by_index` has a border.
   int half_edges = 0;
 
+  /// Negative at a border. It may be out of range, since a topology is not trusted either.
   MIPGRAD_INLINE int across(int half_edge) const {
     int other = by_index[half_edge];
-    if (other < kBorder) {
+    if (other >= 0) return other;
+    if (other != kBorder) {
       half_edge = reference(other);
       if (half_edge >= half_edges) return kBorder;
       other = by_index[half_edge];
+      if (other != kBorder) return other;
     }
-    if (other != kBorder) return other;
     other = by_position[half_edge];
-    return other < kBorder ? by_position[reference(other)] : other;
+    return other < kBorder && reference(other) < half_edges ? by_position[reference(other)] : other;
   }
 };
 
@@ -66,6 +68,13 @@ struct MeshJob {
   Triangles triangles;
   math::Viewport viewport;
   Adjacency adjacency = {};
+
+  /// A copy in which the compiler knows the space, and so leaves out the other's code.
+  MIPGRAD_INLINE MeshJob in(VertexSpace space) const {
+    MeshJob known = *this;
+    known.viewport.space = space;
+    return known;
+  }
 
   MIPGRAD_INLINE std::int64_t vertex_index(int image, int vertex) const {
     return image * image_stride + vertex;
@@ -83,20 +92,30 @@ struct MeshJob {
   }
 };
 
-/// One image's triangles, as math/boundary.h takes them.
+/// One image's triangles, as math/walk.h takes them.
 template <class Real>
 struct MeshInImage {
-  const MeshJob& mesh;
+  MeshJob mesh;
   int image;
 
   MIPGRAD_INLINE bool load(int triangle, math::Triangle<Real>& result) const {
     Corners corners;
     if (!mesh.triangles.load(image, triangle, corners)) return false;
     MIPGRAD_UNROLL
-    for (int k = 0; k < 3; ++k) {
-      result[k] = mesh.viewport.vertex(mesh.position<Real>(image, corners[k]));
-    }
+    for (int k = 0; k < 3; ++k) result[k] = vertex(corners[k]);
     return true;
+  }
+
+  MIPGRAD_INLINE math::Vertex<Real> vertex(int index) const {
+    return mesh.viewport.vertex(mesh.position<Real>(image, index));
+  }
+
+  MIPGRAD_INLINE int start_of(int half_edge) const {
+    if (static_cast<unsigned>(half_edge) >= static_cast<unsigned>(mesh.adjacency.half_edges)) {
+      return -1;
+    }
+    const int index = mesh.triangles.indices[half_edge];
+    return index < mesh.triangles.vertices ? index : -1;
   }
 
   MIPGRAD_INLINE int across(int half_edge) const { return mesh.adjacency.across(half_edge); }
@@ -158,6 +177,7 @@ struct VertexSums {
       math::Vertex<Real> at{};
       if (mesh.viewport.space == VertexSpace::pixel) at = mesh.position<Real>(image, corners[k]);
       const auto [x, y, z, w] = mesh.viewport.position_gradient(at, gradient[k]);
+      if (x == 0 && y == 0 && z == 0 && w == 0) continue;  // An edge leaves one corner alone.
       add(copy, image, corners[k], 0, Values<Real, 4>{{x, y, z, w}});
     }
   }

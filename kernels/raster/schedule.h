@@ -1,18 +1,23 @@
 // The rasterizer's stages are written once, and each device has a Schedule that runs them:
 //
 //   pixels(context, extent, stage)            stage(pixel), in any order.
-//   scatter(context, extent, adder, stage)    stage(pixel, copy), which may add to that copy.
+//   sparse(context, extent, adder, stage)
+//       For work at few pixels. stage.select(pixel) reads little, and gives two bits. For each bit
+//       k that is set, and for which stage.confirm(pixel, k) if there is such a function:
+//       stage(pixel, k, copy), which may add to that copy of the sums. `adder` is null for a stage
+//       that adds to none. Stage::kBlocks of 128 threads should fit a multiprocessor.
 //   listed(context, most, adder, stage)
-//       stage(i, copy) for each i below stage.count(), which only the device knows. `adder` is
-//       null for a stage that adds to no sums.
+//       stage(i, copy) for each i below stage.count(), which only the device knows.
 //   runs(context, extent, adder, stage)
 //       Sums over runs of pixels with one triangle, so that few terms reach the vertices. For each
 //       of stage.parts(): triangle = stage.triangle(pixel); stage.add(pixel, triangle, part, sums)
 //       for every pixel; and stage.flush(image, triangle, part, sums, copy) after each run.
-//       Stage::Sums is a struct of nothing but Stage::Real.
+//       Stage::Sums is a struct of nothing but Stage::Real. stage.ahead(pixel), if there is such a
+//       function, is the address that add() will wait for.
 //   triangles(context, images, count, stage)
-//       stage(image, triangle, share), where a Share says which of its steps this call takes.
-//   draw(context, drawing, target)            See rasterize/drawing.h.
+//       stage.select(image, triangle) gives a Choice. If that has any bits, then stage(image,
+//       triangle, bits, share), where a Share says which steps of its loops this call takes.
+//   draw(context, target)                     See rasterize/drawing.h.
 //
 // A kernel is a function template, name<Schedule>(context, job). An operation lists its kernels in
 // a macro, as X(name, Job), from which each device defines its own name(context, job).
@@ -39,13 +44,23 @@
 
 namespace mipgrad::kernels {
 
-/// On a GPU, a thread takes a triangle's short loops alone. If it returns true because it has left
-/// long ones, its warp then shares those.
-struct Share {
-  int shortest, longest;  ///< The lengths of the loops to take.
-  int first, step;
+struct Choice {
+  std::uint8_t bits = 0;
+  bool is_long = false;  ///< Whether its loops are worth sharing among many threads.
+};
 
-  MIPGRAD_INLINE bool takes(int length) const { return length >= shortest && length <= longest; }
+struct Share {
+  int first, step;
+};
+
+template <class Stage>
+concept Confirms = requires {
+  &Stage::confirm;
+};
+
+template <class Stage>
+concept LooksAhead = requires {
+  &Stage::ahead;
 };
 
 }  // namespace mipgrad::kernels

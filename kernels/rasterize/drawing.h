@@ -1,10 +1,11 @@
 // Triangles on their way to the points that they cover.
 //
 // A Target says what those points are. Schedule::draw() needs of it:
+//   drawing()                            The Drawing.
 //   spread()                             Where they lie around the pixels' centres.
 //   is_idle()                            Whether there is nothing to draw to.
-//   wants(image, box)                    False if it has no point in the box.
-//   draw(pixel, triangle, coverage)      For every pixel that may be covered, from any thread.
+//   work(image, box)                     About how many of the box's pixels have any. 0 if none.
+//   draw(image, box, triangle, coverage) For boxes that hold all that it covers, from any thread.
 #pragma once
 
 #include <mipgrad/math/coverage.h>
@@ -27,6 +28,14 @@ struct Drawing {
   Drawing(const MeshJob& job, const Extent& images)
       : mesh(job), extent(images), grid(job.viewport) {}
 
+  /// A copy in which the compiler knows these.
+  MIPGRAD_INLINE Drawing of(DType real, VertexSpace space) const {
+    Drawing known = *this;
+    known.mesh.real = real;
+    known.mesh.viewport.space = known.grid.viewport.space = space;
+    return known;
+  }
+
   /// Whatever the positions' type, what is visible is decided in float32.
   MIPGRAD_INLINE bool place(int image, int triangle, math::GridTriangle& placed) const {
     Corners corners;
@@ -37,10 +46,8 @@ struct Drawing {
     return place_on_grid(grid, c, placed.c) && has_a && has_b;
   }
 
-  /// The key of the triangle's fragment at a point that it covers, unless that is clipped.
-  MIPGRAD_INLINE math::FragmentKey key(const math::Coverage& coverage, int triangle, int x,
-                                       int y) const {
-    const float depth = coverage.depth(x, y);
+  /// The key of the triangle's fragment, unless that is clipped.
+  MIPGRAD_INLINE math::FragmentKey key(float depth, int triangle) const {
     return math::abs(depth) <= grid.depth_limit() ? math::fragment_key(depth, triangle)
                                                   : math::kNoFragment;
   }
@@ -53,6 +60,12 @@ struct Drawing {
             static_cast<float>(w)};
   }
 };
+
+/// At most INT_MAX.
+MIPGRAD_INLINE int pixels_in(const math::PixelBox& box) {
+  return static_cast<int>(
+      math::min<std::int64_t>(std::int64_t{box.width()} * box.height(), INT_MAX));
+}
 
 /// The layer to draw behind, if there is one.
 struct PeeledLayer {

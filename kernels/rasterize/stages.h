@@ -85,6 +85,9 @@ struct PullBackFragments {
 
   MIPGRAD_INLINE int parts() const { return 1; }
   MIPGRAD_INLINE int triangle(const Pixel& p) const { return triangles.load(p); }
+  MIPGRAD_INLINE const void* ahead(const Pixel& p) const {
+    return of_weights.weights ? of_weights.weights.at(p) : mesh.positions;
+  }
 
   MIPGRAD_INLINE void add(const Pixel& p, int triangle, int, Sums& sums) const {
     if (triangle < 0) return;

@@ -10,21 +10,28 @@ namespace mipgrad::kernels {
 struct WireKeys {
   static constexpr int kInterior = -2;
 
-  Drawing drawing;
+  Drawing job;
   const int* edges;
   std::int64_t image_stride, triangle_stride;
   math::FragmentKey* keys;
 
   MIPGRAD_INLINE static math::PointSpread spread() { return {1, 1}; }
   MIPGRAD_INLINE bool is_idle() const { return false; }
-  MIPGRAD_INLINE bool wants(int, const math::PixelBox&) const { return true; }
+  MIPGRAD_INLINE const Drawing& drawing() const { return job; }
+  MIPGRAD_INLINE int work(int, const math::PixelBox& box) const { return pixels_in(box); }
+
+  MIPGRAD_INLINE void draw(int image, const math::PixelBox& box, int triangle,
+                           const math::Coverage& coverage) const {
+    for (Pixel p{image, box.top, 0}; p.row <= box.bottom; ++p.row) {
+      for (p.column = box.left; p.column <= box.right; ++p.column) draw(p, triangle, coverage);
+    }
+  }
 
   MIPGRAD_INLINE void draw(const Pixel& p, int triangle, const math::Coverage& coverage) const {
-    const int x = drawing.grid.x(p.column), y = drawing.grid.y(p.row),
-              half = drawing.grid.pixel() / 2;
+    const int x = job.grid.x(p.column), y = job.grid.y(p.row), half = job.grid.pixel() / 2;
     math::GridTriangle placed;
     if (!coverage.may_cover(x - half, y - half, x + half, y + half) ||
-        !drawing.place(p.image, triangle, placed)) {
+        !job.place(p.image, triangle, placed)) {
       return;
     }
     const int bits = edges[p.image * image_stride + triangle * triangle_stride];
@@ -32,8 +39,8 @@ struct WireKeys {
                          ((bits & 2) != 0 && meets_diamond(placed.b, placed.c, x, y, half)) ||
                          ((bits & 4) != 0 && meets_diamond(placed.c, placed.a, x, y, half));
     if (!on_line && !coverage.covers(x, y)) return;
-    keep_nearest(keys + drawing.extent.index(p),
-                 drawing.key(coverage, on_line ? triangle : kInterior, x, y));
+    keep_nearest(keys + job.extent.index(p),
+                 job.key(coverage.depth(x, y), on_line ? triangle : kInterior));
   }
 
   /// Turned by 45°, the diamond is a square. In pixel space, every vertex's w is 1.
@@ -74,7 +81,7 @@ void draw_wireframe(const Context& context, const Wireframe& job) {
   auto* const keys = static_cast<math::FragmentKey*>(memory.get());
   fill_bytes(context, keys, 0xFF, bytes);
   const ConstView& edges = job.edges;
-  Schedule::draw(context, drawing,
+  Schedule::draw(context,
                  WireKeys{drawing, edges.as<int>(), edges.shape[0] == 1 ? 0 : edges.strides[0],
                           edges.strides[1], keys});
   with_real_type(drawing.mesh.real, [&]<class Real>(Real) {

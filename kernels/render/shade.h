@@ -37,7 +37,7 @@ struct AttributeShader {
 
   MIPGRAD_INLINE bool load(int image, int triangle, int first, math::Triangle<Real>& corners,
                            CornerValues<Real, Chunk>& values) const {
-    return MeshInImage<Real>{mesh, image}.load(triangle, corners) &&
+    return MeshInImage<Real>{mesh.in(VertexSpace::clip), image}.load(triangle, corners) &&
            attributes.load(image, triangle, first, values);
   }
 
@@ -64,7 +64,9 @@ struct AttributeShader {
 
   MIPGRAD_INLINE void flush(int image, int triangle, int first, const Gradient& gradient,
                             const SurfaceSums<Real>& sums, int copy) const {
-    if (sums.positions) sums.positions.add_positions(copy, mesh, image, triangle, gradient.corners);
+    if (sums.positions)
+      sums.positions.add_positions(copy, mesh.in(VertexSpace::clip), image, triangle,
+                                   gradient.corners);
     attributes.add_gradient(sums.attributes, copy, image, triangle, first, gradient.values);
   }
 
@@ -77,7 +79,33 @@ struct AttributeShader {
   }
 };
 
-/// Incoming has kSlopes, and load<Chunk>(pixel, first channel), which gives a MixGradient.
+template <class Shader>
+struct ShadePixels {
+  ShadedColours<Shader> colours;
+  Image<typename Shader::Real> output;
+
+  MIPGRAD_INLINE void operator()(const Pixel& p) const {
+    for (int first = 0; first < output.channels.count; first += Shader::kChunk) {
+      output.store(p, first, colours.load(p, first));
+    }
+  }
+};
+
+/// Over ShadePixels' result. Apart from it, blending doesn't take its registers.
+template <class Colours>
+struct BlendAtBoundaries {
+  static constexpr int kBlocks = 5;
+
+  Blend<Colours> blend;
+
+  MIPGRAD_INLINE unsigned select(const Pixel& p) const {
+    return blend.boundaries.flags_around(p) != 0 ? 1 : 0;
+  }
+  MIPGRAD_INLINE void operator()(const Pixel& p, int, int) const { blend(p); }
+};
+
+/// Incoming has kSlopes, at(pixel), and load<Chunk>(pixel, first channel), which gives a
+/// MixGradient.
 template <class Shader, class Incoming>
 struct PullBackShading {
   using Real = typename Shader::Real;
@@ -93,6 +121,7 @@ struct PullBackShading {
     return (shader.attributes.channels.count + kChunk - 1) / kChunk;
   }
   MIPGRAD_INLINE int triangle(const Pixel& p) const { return *triangles.at(p); }
+  MIPGRAD_INLINE const void* ahead(const Pixel& p) const { return incoming.at(p); }
 
   MIPGRAD_INLINE void add(const Pixel& p, int triangle, int part, Sums& sums) const {
     if (triangle < 0) return;
@@ -112,6 +141,8 @@ struct ThroughBlend {
 
   Boundaries<Real> boundaries;
   Image<const Real> grad_output;
+
+  MIPGRAD_INLINE const Real* at(const Pixel& p) const { return grad_output.at(p); }
 
   template <int Chunk>
   MIPGRAD_INLINE MixGradient<Real, Chunk> load(const Pixel& p, int first) const {
@@ -139,9 +170,9 @@ void pull_back_surface(const Context& context, const ShadingBackward& job, const
     Schedule::runs(context, extent, adder,
                    PullBackShading<Interior, Incoming>{interior, surface.triangle, incoming, sums});
     if (sums.positions) {
-      Schedule::scatter(context, extent, adder,
-                        ScatterBoundaryGradient<ShadedColours<Shader>>{
-                            {surface.mesh, boundaries, colours, job.grad_image}, sums.positions});
+      Schedule::sparse(context, extent, &adder,
+                       ScatterBoundaryGradient<ShadedColours<Shader>>{
+                           {surface.mesh, boundaries, colours, job.grad_image}, sums.positions});
     }
     Schedule::listed(context, boundaries.thin.room, &adder,
                      PullBackThinParts<Shader, SurfaceSums<Real>>{
@@ -157,8 +188,9 @@ void shade(const Context& context, const Shading& job) {
     using Shader = AttributeShader<Real, Chunk>;
     const Boundaries<Real> boundaries(job.surface.workspace);
     const ShadedColours<Shader> colours = colours_of(job.surface, Shader(job.surface));
-    Schedule::pixels(context, boundaries.extent,
-                     Blend<ShadedColours<Shader>>{boundaries, colours, job.image});
+    Schedule::pixels(context, boundaries.extent, ShadePixels<Shader>{colours, job.image});
+    Schedule::sparse(context, boundaries.extent, nullptr,
+                     BlendAtBoundaries<ShadedColours<Shader>>{{boundaries, colours, job.image}});
     Schedule::listed(context, boundaries.thin.room, nullptr,
                      AddThinParts<Shader>{boundaries, colours, job.image});
   });

@@ -1,7 +1,8 @@
 // A line that is cut into steps, and the stages that shade its samples.
 //
 // Sample k lies at the start of step k, and stands for the stretch from the boundary before it to
-// the one after. A Shader has Real and kChunk, and
+// the one after. Within each pixel, a run of samples with one triangle is shaded once. A Shader has
+// Real and kChunk, and
 //   shade(image, triangle, point, first channel)
 //   pull_back(image, triangle, point, first channel, gradient, sums, copy).
 #pragma once
@@ -32,15 +33,40 @@ struct CutLine {
     return {whole_.at(Real(k) / Real(cutting.steps)), axis, 1 / Real(cutting.steps)};
   }
 
-  /// How much of one of the two pixels shows sample k, before that pixel's shares are scaled.
-  MIPGRAD_INLINE Real share(int k, bool at_end) const {
-    const Real low = at_end ? 0.5 : 0, high = low + Real(0.5);
-    const Real from = k == 0 ? 0 : samples[k - 1].distance;
-    return (math::clamp(samples[k].distance, low, high) - math::clamp(from, low, high)) *
-           samples[cutting.steps].weight / Real(cutting.lines);
+  /// Calls visit(triangle, point, share) for each run in one of the two pixels. A share is how
+  /// much of that pixel it fills, before the pixel's shares are scaled.
+  template <class Visit>
+  MIPGRAD_INLINE void for_each_run(bool at_end, const Visit& visit) const {
+    const int half = cutting.steps / 2, last = at_end ? cutting.steps : half;
+    const Real weight = samples[cutting.steps].weight / Real(cutting.lines);
+    Real from = at_end ? 0.5 : 0;
+    MIPGRAD_DONT_UNROLL
+    for (int first = last - half, k = first; first <= last; first = ++k) {
+      const int own = triangle(first);
+      MIPGRAD_DONT_UNROLL
+      while (k < last && triangle(k + 1) == own) ++k;
+      const Real to = math::min(samples[k].distance, Real(at_end ? 1 : 0.5));
+      if (own >= 0 && to > from) {
+        visit(own, between(first, k), (to - from) * weight);
+      }
+      from = to;
+    }
+  }
+
+  /// Where for_each_run() shades sample k.
+  MIPGRAD_INLINE math::ScreenPoint<Real> middle_of_run(int k, bool at_end) const {
+    const int half = cutting.steps / 2, least = at_end ? half : 0;
+    int first = k, last = k;
+    while (first > least && triangle(first - 1) == triangle(k)) --first;
+    while (last < least + half && triangle(last + 1) == triangle(k)) ++last;
+    return between(first, last);
   }
 
  private:
+  MIPGRAD_INLINE math::ScreenPoint<Real> between(int first, int last) const {
+    return whole_.at(Real(first + last) * math::reciprocal(Real(2 * cutting.steps)));
+  }
+
   math::Segment<Real> whole_;
 };
 
@@ -88,12 +114,10 @@ struct AddThinParts {
         MIPGRAD_DONT_UNROLL
         for (int index = 0; index < boundaries.thin.cutting().lines; ++index) {
           const CutLine<Real> line(boundaries, colours.viewport, side.slot, index);
-          const int half = line.cutting.steps / 2, nearest = side.at_end ? half : 0;
-          MIPGRAD_DONT_UNROLL
-          for (int k = nearest; k <= nearest + half; ++k) {
-            add_scaled(sum, line.share(k, side.at_end) * scale,
-                       colours.shader.shade(p.image, line.triangle(k), line.step(k).start, first));
-          }
+          line.for_each_run(side.at_end, [&](int triangle, const math::ScreenPoint<Real>& point,
+                                             Real share) MIPGRAD_INLINE_LAMBDA {
+            add_scaled(sum, share * scale, colours.shader.shade(p.image, triangle, point, first));
+          });
         }
       });
       output.store(p, first, sum);
@@ -101,7 +125,7 @@ struct AddThinParts {
   }
 };
 
-/// For each sample: the gradient of its colour and, given `positions`, of its step's boundary.
+/// For each half of a line: the gradients of its colours and, given `positions`, of its boundaries.
 template <class Shader, class Sums>
 struct PullBackThinParts {
   using Real = typename Shader::Real;
@@ -115,48 +139,52 @@ struct PullBackThinParts {
   VertexSums<Real> positions;
 
   MIPGRAD_INLINE std::int64_t count() const {
-    return std::int64_t{boundaries.thin.slots()} * boundaries.thin.cutting().samples();
+    return std::int64_t{boundaries.thin.slots()} * 2 * boundaries.thin.cutting().lines;
   }
 
-  MIPGRAD_INLINE void operator()(std::int64_t i, int copy) const {
+  MIPGRAD_INLINE void operator()(std::int64_t item, int copy) const {
     const Cutting cut = boundaries.thin.cutting();
-    const auto in_slot = static_cast<int>(i % cut.samples()), k = in_slot % (cut.steps + 1);
-    const CutLine<Real> line(boundaries, mesh.viewport, i / cut.samples(),
-                             in_slot / (cut.steps + 1));
-    if (line.triangle(k) >= 0) {
+    const auto i = static_cast<int>(item / 2);
+    const bool at_end = item % 2 == 1;
+    const CutLine<Real> line(boundaries, mesh.viewport, i / cut.lines, i % cut.lines);
+    const Pixel p = line.pixel(at_end);
+    const Real scale = boundaries.scale_of(p);
+    line.for_each_run(at_end, [&](int triangle, const math::ScreenPoint<Real>& point,
+                                  Real share) MIPGRAD_INLINE_LAMBDA {
       for (int first = 0; first < grad_output.channels.count; first += kChunk) {
         Values<Real, kChunk> g{};
-        MIPGRAD_DONT_UNROLL
-        for (int end = 0; end < 2; ++end) {
-          const Real share = line.share(k, end);
-          if (!(share > 0)) continue;
-          add_scaled(g, share * boundaries.scale_of(line.pixel(end)),
-                     grad_output.template load<kChunk>(line.pixel(end), first));
-        }
-        colours.shader.pull_back(line.start.image, line.triangle(k), line.step(k).start, first, g,
-                                 sums, copy);
+        add_scaled(g, share * scale, grad_output.template load<kChunk>(p, first));
+        colours.shader.pull_back(p.image, triangle, point, first, g, sums, copy);
       }
+    });
+    if (!positions) return;
+    const int end = at_end ? cut.steps : cut.steps / 2;
+    MIPGRAD_DONT_UNROLL
+    for (int k = end - cut.steps / 2; k < end; ++k) {
+      // Passing over the others here keeps a warp's threads together for the rest.
+      while (k < end && !(line.samples[k].weight > 0)) ++k;
+      if (k < end) move_boundary(line, k, copy);
     }
-    if (positions && k < cut.steps && line.samples[k].weight > 0) move_boundary(line, k, copy);
   }
 
   MIPGRAD_INLINE void move_boundary(const CutLine<Real>& line, int k, int copy) const {
-    const Pixel holder = line.pixel(2 * k >= line.cutting.steps);
+    const bool at_end = 2 * k >= line.cutting.steps;
+    const Pixel holder = line.pixel(at_end);
     Real step = 0;
     for (int first = 0; first < grad_output.channels.count; first += kChunk) {
       MIPGRAD_DONT_UNROLL
       for (int j = k; j <= k + 1; ++j) {
         step += (j == k ? 1 : -1) * dot(grad_output.template load<kChunk>(holder, first),
                                         colours.shader.shade(holder.image, line.triangle(j),
-                                                             line.step(j).start, first));
+                                                             line.middle_of_run(j, at_end), first));
       }
     }
-    const MeshInImage<Real> in_image{mesh, holder.image};
+    const MeshInImage<Real> in_image{mesh.in(VertexSpace::clip), holder.image};
     math::Crossing(in_image, line.samples[k].boundary, line.step(k))
         .pull_back(in_image, step * line.samples[k].weight / Real(line.cutting.lines), Real(0),
                    Real(0),
                    [&](int triangle, const math::Triangle<Real>& g, bool) MIPGRAD_INLINE_LAMBDA {
-                     positions.add_positions(copy, mesh, holder.image, triangle, g);
+                     positions.add_positions(copy, in_image.mesh, holder.image, triangle, g);
                    });
   }
 };

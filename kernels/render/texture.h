@@ -46,6 +46,8 @@ struct FromSampler {
 
   Plane<const Real> uv, jacobian;
 
+  MIPGRAD_INLINE const Real* at(const Pixel& p) const { return jacobian.at(p); }
+
   template <int Chunk>
   MIPGRAD_INLINE MixGradient<Real, Chunk> load(const Pixel& p, int) const {
     const Values<Real, 4> slopes = load_packed<4>(jacobian.at(p));

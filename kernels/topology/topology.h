@@ -5,15 +5,28 @@
 #pragma once
 
 #include "raster/mesh.h"
+#include "raster/schedule.h"
 
 namespace mipgrad::kernels {
 
 /// Joins the half-edges whose ends have the same indices. The triangles are the first image's.
-void join_by_index(const Context& context, const Triangles& triangles, int* by_index);
+struct IndexJoin {
+  Triangles triangles;
+  int* by_index;  ///< One more follows the half-edges' entries, which is 0 if none is a border.
+};
 
 /// Joins those that `by_index` leaves as borders, where their ends have the same positions in the
 /// first image.
-void join_by_position(const Context& context, const MeshJob& mesh, const int* by_index,
-                      int* by_position);
+struct PositionJoin {
+  MeshJob mesh;
+  const int* by_index;
+  int* by_position;
+};
 
 }  // namespace mipgrad::kernels
+
+#define MIPGRAD_TOPOLOGY_KERNELS(X) \
+  X(join_by_index, IndexJoin)       \
+  X(join_by_position, PositionJoin)
+
+MIPGRAD_TOPOLOGY_KERNELS(MIPGRAD_DECLARE_SCHEDULED)

@@ -25,12 +25,15 @@ void check_mesh(const RasterCheck& check, const MeshView& mesh) {
 
 }  // namespace
 
+Shape topology_shape(std::int64_t triangles) { return {3 * triangles + 1}; }
+
 void find_topology(const Context& context, const ConstView& triangles, const View& topology) {
   const ops::Check check("find_topology");
   ops::check_triangles(check, "triangles", triangles);
-  ops::check_opaque(check, "topology", topology, triangles.shape);
+  ops::check_topology(check, topology, triangles);
   const ops::StagedTriangles staged(context, triangles);
-  kernels::join_by_index(context, staged.indexing(INT_MAX), topology.as<int>());
+  const kernels::IndexJoin job{staged.indexing(INT_MAX), topology.as<int>()};
+  MIPGRAD_ON_DEVICE(join_by_index, context, job);
 }
 
 Shape boundaries_shape(const Shape& images, DType real) {
@@ -42,7 +45,7 @@ void find_boundaries(const Context& context, const MeshView& mesh, const ConstVi
   const RasterCheck check("find_boundaries", "triangle", triangle, 3, "positions", mesh.positions);
   check_mesh(check, mesh);
   check.triangle_image("triangle", triangle);
-  if (topology) ops::check_opaque(check, "topology", *topology, mesh.triangles.shape);
+  if (topology) ops::check_topology(check, *topology, mesh.triangles);
   const kernels::Workspace workspace = workspace_of(check, boundaries);
   if (check.is_empty()) return;
   ops::StagedMesh staged(context, mesh, check.extent());

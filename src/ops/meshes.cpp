@@ -1,5 +1,7 @@
 #include "meshes.h"
 
+#include <mipgrad/antialias.h>
+
 #include <climits>
 
 #include "raster/indices.h"
@@ -102,14 +104,17 @@ void RasterCheck::mesh(const MeshView& mesh) const {
 }
 
 void check_opaque(const Check& check, std::string_view argument, const ConstView& view,
-                  const Shape& shape) {
+                  const Shape& shape, std::size_t alignment) {
   check.well_formed(argument, view);
   check.has_shape(argument, view, shape);
   check.has_dtype(argument, view, DType::int32);
-  const std::size_t alignment = shape.rank() == 1 ? 8 : 4;
   if (!view.is_contiguous() || reinterpret_cast<std::uintptr_t>(view.data) % alignment != 0) {
     check.fail(argument, "dense, aligned memory", "strides " + to_text(view.strides));
   }
+}
+
+void check_topology(const Check& check, const ConstView& topology, const ConstView& triangles) {
+  check_opaque(check, "topology", topology, topology_shape(triangles.shape[0]), sizeof(int));
 }
 
 std::optional<View> unless_empty(const std::optional<View>& gradient) {
@@ -164,11 +169,13 @@ StagedMesh::StagedMesh(const Context& context, const MeshView& mesh, const kerne
 
 void StagedMesh::join(const Context& context, const std::optional<ConstView>& topology) {
   const std::int64_t half_edges = 3 * std::int64_t{job_.triangles.count};
-  adjacency_ = context.allocate((topology ? 1 : 2) * half_edges * sizeof(int));
+  adjacency_ = context.allocate(((topology ? 1 : 2) * half_edges + 1) * sizeof(int));
   int* const by_position = static_cast<int*>(adjacency_.get());
-  if (!topology) kernels::join_by_index(context, job_.triangles, by_position + half_edges);
-  const int* const by_index = topology ? topology->as<int>() : by_position + half_edges;
-  kernels::join_by_position(context, job_, by_index, by_position);
+  const kernels::IndexJoin indices{job_.triangles, by_position + half_edges};
+  if (!topology) MIPGRAD_ON_DEVICE(join_by_index, context, indices);
+  const int* const by_index = topology ? topology->as<int>() : indices.by_index;
+  const kernels::PositionJoin positions{job_, by_index, by_position};
+  MIPGRAD_ON_DEVICE(join_by_position, context, positions);
   job_.adjacency = {by_index, by_position, static_cast<int>(half_edges)};
 }
 

@@ -45,7 +45,8 @@ class RasterCheck : public Check {
 void check_triangles(const Check& check, std::string_view argument, const ConstView& view);
 /// Memory that only we read.
 void check_opaque(const Check& check, std::string_view argument, const ConstView& view,
-                  const Shape& shape);
+                  const Shape& shape, std::size_t alignment = 8);
+void check_topology(const Check& check, const ConstView& topology, const ConstView& triangles);
 
 /// With a batch axis, of 1 if it has none.
 template <class Void>

@@ -51,8 +51,7 @@ RasterCheck check_call(const char* operation, const RenderInputs& inputs, const 
     check.batched("cameras", *inputs.cameras, "4", 4);
     check.in_range("cameras: rows", inputs.cameras->shape[-2], 4, 4);
   }
-  if (inputs.topology)
-    ops::check_opaque(check, "topology", *inputs.topology, inputs.triangles.shape);
+  if (inputs.topology) ops::check_topology(check, *inputs.topology, inputs.triangles);
   if (inputs.texture) check_texture(check, inputs);
 
   const std::int64_t colours =

@@ -214,7 +214,7 @@ def test_a_second_derivative_is_refused():
             {"cameras": torch.zeros(2, 4, 4), "vertices": torch.zeros(3, 3, 3)},
             "cameras: expected a batch",
         ),
-        ({"topology": torch.zeros(2, 3).int()}, r"topology: expected shape \(1, 3\)"),
+        ({"topology": torch.zeros(2, 3).int()}, r"topology: expected shape \(4"),
         ({"size": (2**17, 2**17)}, "size: expected under"),
     ],
 )

@@ -175,7 +175,7 @@ TEST_P(RasterTest, OddPositionsIndicesAndTopologiesStayInBounds) {
   const Tensor colours = tensor(kReal, {kVertices, 3}, Values(std::size_t{3} * kVertices, 1));
   for (int round = 0; round < 20; ++round) {
     Values places = soup();
-    std::vector<int> indices = separate(), neighbours(kVertices);
+    std::vector<int> indices = separate(), neighbours(kVertices + 1);
     for (int k = 0; k < 150; ++k)
       places[random_() % places.size()] = odd[random_() % std::size(odd)];
     for (int k = 0; k < 20; ++k) indices[random_() % kVertices] = odd_indices[random_() % 7];
@@ -185,7 +185,7 @@ TEST_P(RasterTest, OddPositionsIndicesAndTopologiesStayInBounds) {
     }
     const Tensor positions = tensor(kReal, {kImages, kVertices, 4}, places);
     const Tensor triangles = integers({kTriangles, 3}, indices);
-    const Tensor topology = integers({kTriangles, 3}, neighbours);
+    const Tensor topology = integers(topology_shape(kTriangles), neighbours);
     RenderInputs inputs{positions, triangles, colours};
     if (round % 2 == 1) inputs.topology = topology.view();
     const Rendered result = rendered(inputs, 3);

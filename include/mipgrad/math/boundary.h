@@ -1,30 +1,15 @@
 // Where the visible surface changes between two samples of a row or column, and how that place
 // moves with the vertices.
 //
-// From each sample, a walk follows its surface through neighbouring triangles towards the other,
+// From each sample, a Walk follows its surface through neighbouring triangles towards the other,
 // until the surface ends or folds back. So it finds the edges of triangles that own no sample, and
 // the place where two surfaces pass through each other. Blending by such a place is from S. Laine
 // et al., "Modular primitives for high-performance differentiable rendering", 2020.
-//
-// A Mesh has `bool load(int triangle, Triangle<Real>&)`, and `int across(int half_edge)`, which is
-// negative at a border. Half-edge 3 t + k runs from corner k of triangle t to the next corner.
 #pragma once
 
-#include <mipgrad/math/viewport.h>
+#include <mipgrad/math/walk.h>
 
 namespace mipgrad::math {
-
-/// A stretch of a row (axis 0) or a column (axis 1). Its length is in pixels.
-template <class Real>
-struct Segment {
-  ScreenPoint<Real> start;
-  int axis;
-  Real length;
-
-  MIPGRAD_INLINE ScreenPoint<Real> at(Real distance) const {
-    return {start.x + (axis == 0 ? distance : 0), start.y + (axis == 0 ? 0 : distance)};
-  }
-};
 
 /// How far a surface reaches along a segment. Depths are z / w.
 template <class Real>
@@ -48,110 +33,91 @@ struct Reach {
 
 namespace detail {
 
-/// Where an edge crosses the segment's line, in homogeneous coordinates.
-template <class Real>
-struct Cut {
-  Real along, z, w;
-  int half_edge;
-};
-
 /// The depth on the line through two cuts.
 template <class Real>
 MIPGRAD_INLINE Real depth_between(const Cut<Real>& in, const Cut<Real>& out, Real along) {
   const Real before = along * in.w - in.along, after = out.along - along * out.w;
   const Real w = in.w * after + out.w * before;
-  return w > 0 ? (in.z * after + out.z * before) / w : out.z / out.w;
+  return (w > 0 ? in.z * after + out.z * before : out.z) * reciprocal(w > 0 ? w : out.w);
 }
 
-/// The two cuts of a triangle, if it has any. Both of an edge's triangles get the same bits.
-template <class Real>
-MIPGRAD_INLINE bool cut_triangle(const Triangle<Real>& corners, int triangle,
-                                 const Segment<Real>& segment, Real direction, Cut<Real>& first,
-                                 Cut<Real>& second) {
-  struct Corner {
-    Real along, across, z, w;
-  } seen[3];
-  MIPGRAD_UNROLL
-  for (int k = 0; k < 3; ++k) {
-    const Homogeneous<Real> p = corners[k].seen_from(segment.start);
-    seen[k] = {direction * (segment.axis == 0 ? p.x : p.y), segment.axis == 0 ? p.y : p.x,
-               corners[k].z, p.w};
-  }
-  const bool side[3] = {seen[0].across > 0, seen[1].across > 0, seen[2].across > 0};
-  if (side[0] == side[1] && side[1] == side[2]) return false;
-  const auto pick = [](bool which, const Corner& p, const Corner& q) MIPGRAD_INLINE_LAMBDA {
-    return Corner{which ? p.along : q.along, which ? p.across : q.across, which ? p.z : q.z,
-                  which ? p.w : q.w};
-  };
-  const auto cut = [&](const Corner& p, const Corner& q, int k) MIPGRAD_INLINE_LAMBDA {
-    const Corner on = pick(p.across > 0, q, p), off = pick(p.across > 0, p, q);
-    const Real share = on.across * reciprocal(on.across - off.across);
-    return Cut<Real>{std::fma(share, off.along - on.along, on.along),
-                     std::fma(share, off.z - on.z, on.z), std::fma(share, off.w - on.w, on.w),
-                     3 * triangle + k};
-  };
-  const bool leading = side[0] != side[1], trailing = side[2] != side[0];
-  first = cut(pick(leading, seen[0], seen[2]), seen[1], leading ? 0 : 1);
-  second = cut(pick(trailing, seen[0], seen[1]), seen[2], trailing ? 2 : 1);
-  return true;
-}
+/// Fine meshes crinkle at their outlines, so a surface that goes back less than this is unbroken.
+inline constexpr float kCrinkle = 1.0f / 16;
 
 }  // namespace detail
 
 /// Follows the surface of `triangle` from the segment's start, backwards if `direction` is −1.
+/// Past a fold, it goes back by `pleat` segments in case it turns again and widens the outline.
 template <class Real, class Mesh>
 MIPGRAD_INLINE Reach<Real> follow_surface(const Mesh& mesh, int triangle,
                                           const Segment<Real>& segment, Real direction,
-                                          int looked_for) {
-  // Fine meshes crinkle at their outlines, so a surface that goes back less than this is unbroken.
-  constexpr Real kCrinkle = Real(1) / 16;
-  // Past a real fold, it is followed this far back in case it turns again and widens the outline.
-  constexpr Real kPleat = 1.5;
+                                          int looked_for, Real pleat = 1.5) {
   // An edge on the other sample still counts as lying between the two.
-  constexpr Real kOnSample = Real(1) / 1024;
+  constexpr Real kOnSample = Real(1) / 1024, kCrinkle = detail::kCrinkle;
   constexpr int kMostSteps = 1024;
   using End = typename Reach<Real>::End;
 
   Reach<Real> reach;
-  detail::Cut<Real> entry{};
+  Walk<Real, Mesh> walk(mesh, segment, direction);
+  Cut<Real> in;
+  if (!walk.start(triangle, in)) return reach;
+  reach.first_depth = detail::depth_between<Real>(in, walk.cut(), 0);
   bool folded = false;
   MIPGRAD_DONT_UNROLL
-  for (int step = 0; step < kMostSteps; ++step) {
-    Triangle<Real> corners;
-    detail::Cut<Real> first, second;
-    if (!mesh.load(triangle, corners) ||
-        !detail::cut_triangle(corners, triangle, segment, direction, first, second)) {
-      return reach;
-    }
-    const bool in_order = step == 0 ? second.along * first.w > first.along * second.w
-                                    : first.half_edge == entry.half_edge;
-    const detail::Cut<Real> in = in_order ? first : second, out = in_order ? second : first;
-    if (step == 0) {
-      reach.first_depth = detail::depth_between<Real>(in, out, 0);
-    } else if (in.along != entry.along || in.z != entry.z || in.w != entry.w) {
-      return reach;  // In this image the two triangles don't meet.
-    }
-    if (triangle == looked_for) return folded ? reach : Reach<Real>{End::joins};
+  while (walk.steps() < kMostSteps) {
+    const Cut<Real> out = walk.cut();
     const bool goes_on = out.w > 0 || out.along * in.w > in.along * out.w;
     if (goes_on && out.along > (segment.length + kOnSample) * out.w) {
       if (folded) return reach;
-      return {End::passes, out.half_edge, segment.length, reach.first_depth,
+      return {End::passes, walk.half_edge(), segment.length, reach.first_depth,
               detail::depth_between(in, out, segment.length)};
     }
     if (!(out.w > 0)) return reach;
-    const Real distance = out.along * reciprocal(out.w);
-    if (step == 0 && distance < -kCrinkle) return reach;
-    if (step == 0 || distance > reach.distance) {
-      reach = {End::stops, out.half_edge, distance, reach.first_depth, out.z / out.w};
+    const Real per_w = reciprocal(out.w), distance = out.along * per_w;
+    if (walk.steps() == 0 && distance < -kCrinkle) return reach;
+    if (walk.steps() == 0 || distance > reach.distance) {
+      reach = {End::stops, walk.half_edge(), distance, reach.first_depth, out.z * per_w};
     }
-    if (distance < reach.distance - kPleat * segment.length) return reach;
+    if (distance < reach.distance - pleat * segment.length) return reach;
     folded = folded || distance < reach.distance - kCrinkle * segment.length;
-    entry = out;
-    entry.half_edge = mesh.across(out.half_edge);
-    if (entry.half_edge < 0) return reach;
-    triangle = entry.half_edge / 3;
+    if (walk.enter() != Walk<Real, Mesh>::Step::made) return reach;
+    if (walk.triangle() == looked_for) return folded ? reach : Reach<Real>{End::joins};
+    if (!walk.cross()) return reach;
+    in = out;
   }
   return folded ? reach : Reach<Real>{};
+}
+
+/// Whether one unbroken surface is seen at both ends, as is usual. It costs less than
+/// find_boundary(), which would then find nothing.
+template <class Real, class Mesh>
+MIPGRAD_INLINE bool is_unbroken(const Mesh& mesh, const Segment<Real>& segment, int start_triangle,
+                                int end_triangle) {
+  return start_triangle >= 0 && end_triangle >= 0 &&
+         follow_surface<Real>(mesh, start_triangle, segment, 1, end_triangle, detail::kCrinkle)
+                 .end == Reach<Real>::End::joins;
+}
+
+/// For a segment that starts on an edge of `triangle`: whether, from there on, all of the surface
+/// that lies on its line is narrower than it.
+template <class Real, class Mesh>
+MIPGRAD_INLINE bool is_narrower(const Mesh& mesh, int triangle, const Segment<Real>& segment,
+                                Real direction) {
+  constexpr int kMostSteps = 128;
+  Walk<Real, Mesh> walk(mesh, segment, direction);
+  Cut<Real> entry;
+  if (!walk.start(triangle, entry)) return false;
+  Real least = 0, most = 0;
+  MIPGRAD_DONT_UNROLL
+  while (walk.steps() < kMostSteps) {
+    const Cut<Real> out = walk.cut();
+    const Real distance = out.along * reciprocal(out.w);
+    least = min(distance, least);
+    most = max(distance, most);
+    if (!(out.w > 0 && most - least <= segment.length)) return false;
+    if (walk.enter() != Walk<Real, Mesh>::Step::made || !walk.cross()) return true;
+  }
+  return false;
 }
 
 /// What parts two samples: an edge of one's surface, or an intersection.
@@ -232,7 +198,7 @@ struct DepthPlane {
       : plane{} {
     const Homogeneous<Real> a = triangle[0].seen_from(origin), b = triangle[1].seen_from(origin),
                             c = triangle[2].seen_from(origin);
-    const Real per_volume = 1 / dot(a, cross(b, c));
+    const Real per_volume = reciprocal(dot(a, cross(b, c)));
     opposite[0] = cross(b, c) * per_volume;
     opposite[1] = cross(c, a) * per_volume;
     opposite[2] = cross(a, b) * per_volume;
@@ -249,7 +215,7 @@ struct DepthPlane {
     for (int k = 0; k < 3; ++k) {
       steepest = max(steepest, (abs(opposite[k].x) + abs(opposite[k].y)) * abs(triangle[k].w));
     }
-    return 1 / steepest;
+    return reciprocal(steepest);
   }
 };
 
@@ -265,18 +231,20 @@ class Crossing {
     if (!boundary.is_intersection()) {
       if (mesh.load(boundary.first / 3, corners)) line = cross(end(corners, 0), end(corners, 1));
     } else if (mesh.load(boundary.first, corners) && mesh.load(boundary.second, others)) {
-      reference_ = corners[0].w > 0 ? corners[0].z / corners[0].w : 0;
+      reference_ = corners[0].w > 0 ? corners[0].z * reciprocal(corners[0].w) : 0;
       line = DepthPlane(corners, segment.start, reference_).plane -
              DepthPlane(others, segment.start, reference_).plane;
     }
     along_ = segment.axis == 0 ? line.x : line.y;
-    slant_ = (segment.axis == 0 ? line.y : line.x) / along_;
-    distance_ = clamp(-line.w / along_, Real(0), segment.length);
+    slant_ = (segment.axis == 0 ? line.y : line.x) * reciprocal(along_);
+    distance_ = clamp(-line.w * reciprocal(along_), Real(0), segment.length);
   }
 
   /// Rows and columns share a line by the squares of its normal's components. `slant` is how far it
   /// moves along the segment for each pixel across it.
-  MIPGRAD_INLINE static Real weight_of(Real slant) { return max(1 / (1 + slant * slant), Real(0)); }
+  MIPGRAD_INLINE static Real weight_of(Real slant) {
+    return max(reciprocal(1 + slant * slant), Real(0));
+  }
 
   MIPGRAD_INLINE Real distance() const { return distance_; }
   MIPGRAD_INLINE Real weight() const { return weight_of(slant_); }
@@ -290,9 +258,9 @@ class Crossing {
     // The weight's gradient averages to nothing, and for a short edge it would be mostly noise.
     constexpr Real kShortest = 2;
     const Homogeneous<Real> point = oriented(distance_, 0, 1);
-    const Homogeneous<Real> of_place = point * (-of_distance / along_);
-    const Homogeneous<Real> of_turn =
-        oriented(-slant_, 1, 0) * (-2 * slant_ * weight() * weight() * of_weight / along_);
+    const Homogeneous<Real> of_place = point * (-of_distance * reciprocal(along_));
+    const Homogeneous<Real> of_turn = oriented(-slant_, 1, 0) * (-2 * slant_ * weight() * weight() *
+                                                                 of_weight * reciprocal(along_));
     const bool edge = !boundary_.is_intersection();
     MIPGRAD_DONT_UNROLL
     for (int side = 0; side < (edge ? 1 : 2); ++side) {
@@ -301,7 +269,8 @@ class Crossing {
       if (!mesh.load(triangle, corners)) continue;
       if (edge) {
         const Homogeneous<Real> from = end(corners, 0), to = end(corners, 1);
-        const bool is_long = abs(along_) * sqrt(1 + slant_ * slant_) > kShortest * from.w * to.w;
+        const bool is_long =
+            abs(along_) * quick_sqrt(1 + slant_ * slant_) > kShortest * from.w * to.w;
         const Homogeneous<Real> of_line = is_long ? of_place + of_turn : of_place;
         const Homogeneous<Real> of_from = cross(to, of_line), of_to = cross(of_line, from);
         MIPGRAD_UNROLL

@@ -98,6 +98,13 @@ struct GridTriangle {
 
   MIPGRAD_INLINE bool is_snapped() const { return a.snapped && b.snapped && c.snapped; }
 
+  /// Whether it is snapped, and SmallCoverage can hold its edges.
+  MIPGRAD_INLINE bool is_small(const SubpixelGrid& grid) const {
+    const float width = max(a.x, max(b.x, c.x)) - min(a.x, min(b.x, c.x));
+    const float height = max(a.y, max(b.y, c.y)) - min(a.y, min(b.y, c.y));
+    return is_snapped() && width * height < 0x1p30f * static_cast<float>(grid.pixel());
+  }
+
   /// The pixels of which it may cover a point.
   MIPGRAD_INLINE PixelBox bounds(const SubpixelGrid& grid, const PointSpread& spread) const {
     float xs[3] = {a.x, b.x, c.x}, ys[3] = {a.y, b.y, c.y};
@@ -160,13 +167,23 @@ struct EdgeFunction {
   }
 };
 
+/// z / w, by the distance from an origin.
+struct DepthRamp {
+  float at_origin, per_x, per_y;
+  /// These bound the error of a sliver's slopes.
+  float nearest, farthest;
+
+  MIPGRAD_INLINE float operator()(int x, int y) const {
+    const float in_row = std::fma(per_y, static_cast<float>(y), at_origin);
+    return clamp(std::fma(per_x, static_cast<float>(x), in_row), nearest, farthest);
+  }
+};
+
 /// A triangle, ready to be tested against points of the grid.
 struct Coverage {
   EdgeFunction edges[3];
   int origin_x, origin_y;
-  float origin_depth, depth_per_x, depth_per_y;
-  /// These bound the error of a sliver's slopes.
-  float nearest, farthest;
+  DepthRamp ramp;
 
   MIPGRAD_INLINE bool covers(int x, int y) const {
     return (edges[0](x, y) | edges[1](x, y) | edges[2](x, y)) >= 0;
@@ -182,11 +199,53 @@ struct Coverage {
     return signs >= 0;
   }
 
-  /// z / w.
-  MIPGRAD_INLINE float depth(int x, int y) const {
-    const float in_row = std::fma(depth_per_y, static_cast<float>(y - origin_y), origin_depth);
-    return clamp(std::fma(depth_per_x, static_cast<float>(x - origin_x), in_row), nearest,
-                 farthest);
+  MIPGRAD_INLINE bool covers_all(int left, int top, int right, int bottom) const {
+    std::int64_t signs = 0;
+    MIPGRAD_UNROLL
+    for (const EdgeFunction& edge : edges) {
+      signs |= edge(edge.per_x > 0 ? left : right, edge.per_y > 0 ? top : bottom);
+    }
+    return signs >= 0;
+  }
+
+  MIPGRAD_INLINE float depth(int x, int y) const { return ramp(x - origin_x, y - origin_y); }
+};
+
+/// A small triangle's Coverage of the centres in its bounds, exactly, in 32 bits. Columns and rows
+/// count from the first of those.
+struct SmallCoverage {
+  struct Edge {
+    int per_column, per_row, first;
+  };
+
+  Edge edges[3];
+  int first_x, first_y;
+  DepthRamp ramp;
+
+  MIPGRAD_INLINE static SmallCoverage of(const Coverage& coverage, const SubpixelGrid& grid,
+                                         const PixelBox& bounds) {
+    const int x = grid.x(bounds.left), y = grid.y(bounds.top);
+    // Steps are whole pixels, so the bits below a pixel never reach the sign.
+    const auto edge = [&](const EdgeFunction& whole) MIPGRAD_INLINE_LAMBDA {
+      return Edge{whole.per_x, whole.per_y, static_cast<int>(whole(x, y) >> grid.bits)};
+    };
+    return {{edge(coverage.edges[0]), edge(coverage.edges[1]), edge(coverage.edges[2])},
+            x - coverage.origin_x,
+            y - coverage.origin_y,
+            coverage.ramp};
+  }
+
+  MIPGRAD_INLINE bool covers(int column, int row) const {
+    int signs = 0;
+    MIPGRAD_UNROLL
+    for (const Edge& edge : edges) {
+      signs |= edge.per_column * column + (edge.per_row * row + edge.first);
+    }
+    return signs >= 0;
+  }
+
+  MIPGRAD_INLINE float depth(const SubpixelGrid& grid, int column, int row) const {
+    return ramp(first_x + column * grid.pixel(), first_y + row * grid.pixel());
   }
 };
 
@@ -225,27 +284,21 @@ MIPGRAD_HOST_DEVICE inline __attribute__((noinline)) Coverage far_coverage(GridT
     return std::fma(p, double{u}, std::fma(q, double{v}, r * w));
   };
   const double volume = mix(bc.x, a.x, bc.y, a.y, bc.w, a.w);
-  if (volume == 0) return {{{0, 0, -1}, {}, {}}, 0, 0, 0, 0, 0, 0, 0};
+  if (volume == 0) return {{{0, 0, -1}, {}, {}}, 0, 0, {}};
   const GridVertex &second = volume > 0 ? b : c, &third = volume > 0 ? c : b;
   return {{whole_edge(a, second).with_fill_rule(), whole_edge(second, third).with_fill_rule(),
            whole_edge(third, a).with_fill_rule()},
           0,
           0,
-          static_cast<float>(mix(bc.w, a.z, ca.w, b.z, ab.w, c.z) / volume),
-          static_cast<float>(mix(bc.x, a.z, ca.x, b.z, ab.x, c.z) / volume),
-          static_cast<float>(mix(bc.y, a.z, ca.y, b.z, ab.y, c.z) / volume),
-          -INFINITY,
-          INFINITY};
+          {static_cast<float>(mix(bc.w, a.z, ca.w, b.z, ab.w, c.z) / volume),
+           static_cast<float>(mix(bc.x, a.z, ca.x, b.z, ab.x, c.z) / volume),
+           static_cast<float>(mix(bc.y, a.z, ca.y, b.z, ab.y, c.z) / volume), -INFINITY, INFINITY}};
 }
 
 }  // namespace detail
 
-/// False if the triangle has no area. Its winding and the order of its corners change nothing.
-MIPGRAD_INLINE bool set_up_coverage(const GridTriangle& triangle, Coverage& coverage) {
-  if (!triangle.is_snapped()) [[unlikely]] {
-    coverage = detail::far_coverage(triangle);
-    return true;
-  }
+/// set_up_coverage() for a triangle that is snapped.
+MIPGRAD_INLINE bool set_up_snapped(const GridTriangle& triangle, Coverage& coverage) {
   struct Corner {
     int x, y;
     float z;
@@ -274,11 +327,16 @@ MIPGRAD_INLINE bool set_up_coverage(const GridTriangle& triangle, Coverage& cove
                EdgeFunction::through(c.x, c.y, a.x, a.y).with_fill_rule()},
               a.x,
               a.y,
-              a.z,
-              std::fma(to_b, real(c.y - a.y), to_c * real(a.y - b.y)) * per_area,
-              std::fma(to_c, real(b.x - a.x), to_b * real(a.x - c.x)) * per_area,
-              min(a.z, min(b.z, c.z)),
-              max(a.z, max(b.z, c.z))};
+              {a.z, std::fma(to_b, real(c.y - a.y), to_c * real(a.y - b.y)) * per_area,
+               std::fma(to_c, real(b.x - a.x), to_b * real(a.x - c.x)) * per_area,
+               min(a.z, min(b.z, c.z)), max(a.z, max(b.z, c.z))}};
+  return true;
+}
+
+/// False if the triangle has no area. Its winding and the order of its corners change nothing.
+MIPGRAD_INLINE bool set_up_coverage(const GridTriangle& triangle, Coverage& coverage) {
+  if (triangle.is_snapped()) return set_up_snapped(triangle, coverage);
+  coverage = detail::far_coverage(triangle);
   return true;
 }
 

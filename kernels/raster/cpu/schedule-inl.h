@@ -8,8 +8,6 @@
 
 #include <hwy/highway.h>
 
-#include <climits>
-
 #include "raster/schedule.h"
 #include "rasterize/cpu/bands-inl.h"
 
@@ -31,11 +29,19 @@ struct Schedule {
   }
 
   template <class Stage>
-  static void scatter(const Context& context, const Extent& extent, const Adder& adder,
-                      const Stage& stage) {
-    rows_by_copy(context, extent, adder, stage,
+  static void sparse(const Context& context, const Extent& extent, const Adder* adder,
+                     const Stage& stage) {
+    rows_by_copy(context, extent, adder ? *adder : kernels::free_tasks(context), stage,
                  [&](const Stage& local, Pixel p, int copy) HWY_ATTR {
-                   for (; p.column < extent.width; ++p.column) local(p, copy);
+                   for (; p.column < extent.width; ++p.column) {
+                     for (unsigned bits = local.select(p); bits != 0; bits &= bits - 1) {
+                       const int k = bits & 1 ? 0 : 1;
+                       if constexpr (kernels::Confirms<Stage>) {
+                         if (!local.confirm(p, k)) continue;
+                       }
+                       local(p, k, copy);
+                     }
+                   }
                  });
   }
 
@@ -78,27 +84,23 @@ struct Schedule {
           const Stage local = stage;
           auto image = static_cast<int>(begin / count), triangle = static_cast<int>(begin % count);
           for (std::int64_t i = begin; i < end; ++i) {
-            local(image, triangle, kernels::Share{1, INT_MAX, 0, 1});
+            const unsigned bits = local.select(image, triangle).bits;
+            if (bits != 0) local(image, triangle, bits, kernels::Share{0, 1});
             if (++triangle == count) triangle = 0, ++image;
           }
         });
   }
 
   template <class Target>
-  static void draw(const Context& context, const Drawing& drawing, const Target& target) {
+  static void draw(const Context& context, const Target& target) {
     if (target.is_idle()) return;
     const auto wants = [&](int image, const PixelBox& box)
-                           HWY_ATTR { return target.wants(image, box); };
-    for_each_band(context, drawing, {}, Target::spread(), wants, [&](const Band& band) HWY_ATTR {
-      band.for_each_triangle(
-          [&](int triangle, const Coverage& coverage, const PixelBox& box) HWY_ATTR {
-            for (Pixel p{band.image, box.top, 0}; p.row <= box.bottom; ++p.row) {
-              for (p.column = box.left; p.column <= box.right; ++p.column) {
-                target.draw(p, triangle, coverage);
-              }
-            }
-          });
-    });
+                           HWY_ATTR { return target.work(image, box) > 0; };
+    const auto draw_band = [&](const Band& band) HWY_ATTR {
+      band.for_each_triangle([&](int triangle, const Coverage& coverage, const PixelBox& box)
+                                 HWY_ATTR { target.draw(band.image, box, triangle, coverage); });
+    };
+    for_each_band(context, target.drawing(), {}, Target::spread(), wants, draw_band);
   }
 
  private:

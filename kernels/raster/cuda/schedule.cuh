@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <climits>
 
 #include "raster/schedule.h"
 #include "rasterize/cuda/draw.cuh"
@@ -11,25 +10,89 @@ namespace mipgrad::cuda {
 
 using kernels::Adder;
 
-inline constexpr int kPixelRows = 8, kRunWarps = 4;
+inline constexpr int kPixelRows = 8, kStripWarps = 4, kMostStripRows = 16, kListThreads = 128;
 
 /// A block is a warp wide. Its place in the grid is (column, row, image).
-template <class Stage, bool kScatters>
+template <class Stage>
 __global__ void __launch_bounds__(kWarpSize* kPixelRows)
     pixel_kernel(const __grid_constant__ Stage stage, Extent extent, int first_image) {
   const Pixel p{static_cast<int>(first_image + blockIdx.z),
                 static_cast<int>(blockIdx.y * kPixelRows + threadIdx.y),
                 static_cast<int>(blockIdx.x * kWarpSize + threadIdx.x)};
-  if (p.row >= extent.height || p.column >= extent.width) return;
-  if constexpr (kScatters) {
-    stage(p, 0);
-  } else {
-    stage(p);
+  if (p.row < extent.height && p.column < extent.width) stage(p);
+}
+
+/// A warp's pixels: a column of `rows` for each lane, so that its loads coalesce.
+struct Strip {
+  Pixel first;
+  int rows;
+
+  __device__ Strip(const Extent& extent, int first_image, int most_rows)
+      : first{static_cast<int>(first_image + blockIdx.z),
+              static_cast<int>((blockIdx.y * kStripWarps + threadIdx.y) * most_rows),
+              static_cast<int>(blockIdx.x * kWarpSize)},
+        rows(math::min(most_rows, extent.height - first.row)) {}
+
+  __device__ Pixel at(int row, int lane) const {
+    return {first.image, first.row + row, first.column + lane};
+  }
+};
+
+/// The sum over the lanes before this one.
+__device__ __forceinline__ int sum_before(int value, int lane) {
+  int sum = value;
+#pragma unroll
+  for (int apart = 1; apart < kWarpSize; apart *= 2) {
+    const int term = __shfl_up_sync(kFullWarp, sum, apart);
+    if (lane >= apart) sum += term;
+  }
+  return sum - value;
+}
+
+/// A warp queues its strip's work, so that all its lanes then have some.
+template <class Stage>
+__global__ void __launch_bounds__(kWarpSize* kStripWarps, Stage::kBlocks)
+    sparse_kernel(const __grid_constant__ Stage stage, Extent extent, int first_image, int rows) {
+  __shared__ std::uint16_t queues[kStripWarps][2 * kMostStripRows * kWarpSize];
+  std::uint16_t* const queue = queues[threadIdx.y];
+  const Strip strip(extent, first_image, rows);
+  const int lane = threadIdx.x;
+  unsigned bits = 0;
+  if (strip.first.column + lane < extent.width) {
+#pragma unroll 8
+    for (int row = 0; row < strip.rows; ++row) bits |= stage.select(strip.at(row, lane)) << 2 * row;
+  }
+  if (__ballot_sync(kFullWarp, bits != 0) == 0) return;
+  int count = sum_before(__popc(bits), lane);
+  for (; bits != 0; bits &= bits - 1) queue[count++] = (__ffs(bits) - 1) * kWarpSize + lane;
+  count = __shfl_sync(kFullWarp, count, kWarpSize - 1);
+  __syncwarp();
+
+  const auto pixel_of = [&](int item) {
+    return strip.at(item / (2 * kWarpSize), item % kWarpSize);
+  };
+  if constexpr (kernels::Confirms<Stage>) {
+    int kept = 0;
+    for (int i = lane; i - lane < count; i += kWarpSize) {
+      const std::uint16_t item = i < count ? queue[i] : 0;
+      const bool keeps = i < count && stage.confirm(pixel_of(item), item / kWarpSize % 2);
+      const unsigned keepers = __ballot_sync(kFullWarp, keeps);
+      __syncwarp();
+      if (keeps) queue[kept + __popc(keepers & ((1u << lane) - 1))] = item;
+      kept += __popc(keepers);
+    }
+    count = kept;
+    __syncwarp();
+  }
+  for (int i = lane; i - lane < count; i += kWarpSize) {
+    if (i < count) stage(pixel_of(queue[i]), queue[i] / kWarpSize % 2, 0);
+    __syncwarp();
   }
 }
 
 template <class Stage>
-__global__ void __launch_bounds__(128) listed_kernel(const __grid_constant__ Stage stage) {
+__global__ void __launch_bounds__(kListThreads, 4)
+    listed_kernel(const __grid_constant__ Stage stage) {
   const std::int64_t count = stage.count();
   for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count;
        i += std::int64_t{gridDim.x} * blockDim.x) {
@@ -59,111 +122,168 @@ __device__ __forceinline__ bool sum_stretches(int triangle, Sums& sums) {
   return first;
 }
 
-/// A thread walks `rows` pixels down a column, so that its warp's loads coalesce.
 template <class Stage>
-__global__ void __launch_bounds__(kWarpSize* kRunWarps)
+__global__ void __launch_bounds__(kWarpSize* kStripWarps, 4)
     run_kernel(const __grid_constant__ Stage stage, Extent extent, int first_image, int rows) {
-  const int top = (blockIdx.y * kRunWarps + threadIdx.y) * rows;
-  const int end = math::min(top + rows, extent.height);
-  Pixel p{static_cast<int>(first_image + blockIdx.z), top,
-          static_cast<int>(blockIdx.x * kWarpSize + threadIdx.x)};
-  if (top >= end) return;
-  const bool inside = p.column < extent.width;
+  constexpr int kAhead = 3;
+  __shared__ int all_triangles[kStripWarps][kMostStripRows][kWarpSize];
+  const auto triangles = all_triangles[threadIdx.y];
+  const Strip strip(extent, first_image, rows);
+  const int lane = threadIdx.x;
+  const bool inside = strip.first.column + lane < extent.width;
+#pragma unroll 8
+  for (int row = 0; row < strip.rows; ++row) {
+    triangles[row][lane] = inside ? stage.triangle(strip.at(row, lane)) : kNoTriangle;
+  }
+  const auto look_ahead = [&](int row) {
+    if constexpr (kernels::LooksAhead<Stage>) {
+      if (row < strip.rows && triangles[row][lane] >= 0) prefetch(stage.ahead(strip.at(row, lane)));
+    }
+  };
+  for (int row = 0; row < kAhead; ++row) look_ahead(row);
 #pragma unroll 1
   for (int part = 0; part < stage.parts(); ++part) {
     typename Stage::Sums sums{};
-    p.row = top;
-    int next = inside ? stage.triangle(p) : kNoTriangle;
 #pragma unroll 1
-    for (; p.row < end; ++p.row) {
-      const int triangle = next;
-      const bool last = p.row + 1 == end;
-      if (inside && !last) next = stage.triangle(p.moved(1, 1));
-      if (inside) stage.add(p, triangle, part, sums);
-      const bool ends =
-          last ? sum_stretches<typename Stage::Real>(triangle, sums) : next != triangle;
+    for (int row = 0; row < strip.rows; ++row) {
+      look_ahead(row + kAhead);
+      const int triangle = triangles[row][lane];
+      if (inside) stage.add(strip.at(row, lane), triangle, part, sums);
+      const bool ends = row + 1 == strip.rows ? sum_stretches<typename Stage::Real>(triangle, sums)
+                                              : triangles[row + 1][lane] != triangle;
       if (ends && triangle >= 0) {
-        stage.flush(p.image, triangle, part, sums, 0);
+        stage.flush(strip.first.image, triangle, part, sums, 0);
         sums = {};
       }
     }
   }
 }
 
+/// The triangles that a stage has chosen: those with long loops from the back, and the rest from
+/// the front.
+struct ChosenList {
+  struct alignas(8) Entry {
+    int triangle;
+    std::uint16_t image;
+    std::uint8_t bits;
+  };
+
+  unsigned long long* counts;
+  Entry* entries;
+  std::int64_t room;
+
+  __device__ Entry& at(bool is_long, std::int64_t i) const {
+    return entries[is_long ? room - 1 - i : i];
+  }
+};
+
 template <class Stage>
-__global__ void __launch_bounds__(128)
-    triangle_kernel(const __grid_constant__ Stage stage, int count, int first_image) {
-  constexpr int kLongestAlone = 8;
-  const int image = first_image + blockIdx.y, lane = threadIdx.x % kWarpSize;
-  const int own = blockIdx.x * blockDim.x + threadIdx.x;
-  int triangle = own;
-  kernels::Share share{1, kLongestAlone, 0, 1};
-  unsigned left = 0;
-  for (bool alone = true;; alone = false) {
-    const bool has_long = triangle < count && stage(image, triangle, share);
-    if (alone) left = __ballot_sync(kFullWarp, has_long);
-    if (left == 0) return;
-    triangle = own - lane + __ffs(left) - 1;
-    left &= left - 1;
-    share = {kLongestAlone + 1, INT_MAX, lane, kWarpSize};
+__global__ void __launch_bounds__(kListThreads)
+    choose_kernel(const __grid_constant__ Stage stage, int count, int first_image,
+                  ChosenList list) {
+  // Images are the grid's first axis, so that those which share a mesh read it at the same time.
+  const int lane = threadIdx.x % kWarpSize;
+  for (int first = blockIdx.y * kListThreads; first < count; first += gridDim.y * kListThreads) {
+    const int triangle = first + threadIdx.x;
+    const kernels::Choice choice =
+        triangle < count ? stage.select(first_image + blockIdx.x, triangle) : kernels::Choice{};
+    if (__ballot_sync(kFullWarp, choice.bits != 0) == 0) continue;
+    for (const bool is_long : {false, true}) {
+      const bool own = choice.bits != 0 && choice.is_long == is_long;
+      const unsigned all = __ballot_sync(kFullWarp, own);
+      unsigned long long place = 0;
+      if (lane == 0 && all != 0) place = atomicAdd(list.counts + is_long, __popc(all) + 0ull);
+      place = __shfl_sync(kFullWarp, place, 0) + __popc(all & ((1u << lane) - 1));
+      if (own) {
+        list.at(is_long, place) = {triangle, static_cast<std::uint16_t>(blockIdx.x), choice.bits};
+      }
+    }
+  }
+}
+
+template <class Stage>
+__global__ void __launch_bounds__(kListThreads, 8)
+    chosen_kernel(const __grid_constant__ Stage stage, int first_image, ChosenList list) {
+  const int threads = gridDim.x * kListThreads;
+  for (const bool is_long : {false, true}) {
+    const std::int64_t count = list.counts[is_long];
+    // Threads that would be idle share the loops.
+    int shift = is_long ? 4 : 0;
+    while (shift < (is_long ? 10 : 2) && count << shift < threads) ++shift;
+    for (std::int64_t i = blockIdx.x * kListThreads + threadIdx.x; i < count << shift;
+         i += threads) {
+      const ChosenList::Entry entry = list.at(is_long, i >> shift);
+      stage(first_image + entry.image, entry.triangle, entry.bits,
+            {static_cast<int>(i & ((1 << shift) - 1)), 1 << shift});
+    }
   }
 }
 
 struct Schedule {
   template <class Stage>
   static void pixels(const Context& context, const Extent& extent, const Stage& stage) {
-    launch_pixels<false>(context, extent, stage);
+    for_image_groups(extent.images, kMostImages, [&](int first, unsigned images) {
+      const dim3 blocks(blocks_for(extent.width, kWarpSize), blocks_for(extent.height, kPixelRows),
+                        images);
+      launch(context, pixel_kernel<Stage>, {blocks, {kWarpSize, kPixelRows}}, stage, extent, first);
+    });
   }
 
   template <class Stage>
-  static void scatter(const Context& context, const Extent& extent, const Adder&,
-                      const Stage& stage) {
-    launch_pixels<true>(context, extent, stage);
+  static void sparse(const Context& context, const Extent& extent, const Adder*,
+                     const Stage& stage) {
+    launch_strips(context, sparse_kernel<Stage>, extent, stage);
   }
 
   template <class Stage>
   static void listed(const Context& context, std::int64_t most, const Adder*, const Stage& stage) {
-    constexpr std::int64_t kMostBlocks = 2048;
-    const auto blocks = static_cast<unsigned>(std::min(divide_up(most, 128), kMostBlocks));
-    launch(context, listed_kernel<Stage>, {blocks, 128}, stage);
+    launch(context, listed_kernel<Stage>, list_shape(most), stage);
   }
 
   template <class Stage>
   static void runs(const Context& context, const Extent& extent, const Adder&, const Stage& stage) {
-    // Long runs mean few atomics, while there are threads enough to fill the device.
-    constexpr std::int64_t kEnoughThreads = 1 << 19, kLongestRun = 16;
-    const auto rows = static_cast<int>(
-        std::clamp<std::int64_t>(extent.pixels() / kEnoughThreads, 2, kLongestRun));
-    for_image_groups(extent.images, kMostImages, [&](int first, unsigned images) {
-      const dim3 blocks(blocks_for(extent.width, kWarpSize),
-                        blocks_for(extent.height, rows * kRunWarps), images);
-      launch(context, run_kernel<Stage>, {blocks, {kWarpSize, kRunWarps}}, stage, extent, first,
-             rows);
-    });
+    launch_strips(context, run_kernel<Stage>, extent, stage);
   }
 
   template <class Stage>
   static void triangles(const Context& context, int images, int count, const Stage& stage) {
     if (count == 0) return;
+    const std::int64_t room = std::int64_t{count} * std::min(images, kMostImages);
+    const std::shared_ptr<void> memory = context.allocate((2 + room) * sizeof(ChosenList::Entry));
+    auto* const counts = static_cast<unsigned long long*>(memory.get());
+    const ChosenList list{counts, reinterpret_cast<ChosenList::Entry*>(counts + 2), room};
+    const unsigned blocks = std::min<unsigned>(blocks_for(count, kListThreads), kMostImages);
     for_image_groups(images, kMostImages, [&](int first, unsigned group) {
-      launch(context, triangle_kernel<Stage>, {{blocks_for(count, 128), group}, 128}, stage, count,
-             first);
+      fill_bytes(context, counts, 0, 2 * sizeof(*counts));
+      launch(context, choose_kernel<Stage>, {{group, blocks}, kListThreads}, stage, count, first,
+             list);
+      launch(context, chosen_kernel<Stage>, list_shape(room << 10), stage, first, list);
     });
   }
 
   template <class Target>
-  static void draw(const Context& context, const Drawing& drawing, const Target& target) {
-    draw_triangles(context, drawing, {}, target, DrawToTarget<Target>{target});
+  static void draw(const Context& context, const Target& target) {
+    draw_triangles(context, {}, Painter<Target>{target});
   }
 
  private:
-  template <bool kScatters, class Stage>
-  static void launch_pixels(const Context& context, const Extent& extent, const Stage& stage) {
+  static LaunchShape list_shape(std::int64_t most) {
+    constexpr std::int64_t kMostBlocks = 2048;
+    return {static_cast<unsigned>(std::min(divide_up(most, kListThreads), kMostBlocks)),
+            kListThreads};
+  }
+
+  /// Tall strips mean few atomics and full queues, while there are threads enough for the device.
+  template <class Stage>
+  static void launch_strips(const Context& context, void (*kernel)(Stage, Extent, int, int),
+                            const Extent& extent, const Stage& stage) {
+    constexpr std::int64_t kEnoughThreads = 1 << 19;
+    const auto rows = static_cast<int>(
+        std::clamp<std::int64_t>(extent.pixels() / kEnoughThreads, 2, kMostStripRows));
     for_image_groups(extent.images, kMostImages, [&](int first, unsigned images) {
-      const dim3 blocks(blocks_for(extent.width, kWarpSize), blocks_for(extent.height, kPixelRows),
-                        images);
-      launch(context, pixel_kernel<Stage, kScatters>, {blocks, {kWarpSize, kPixelRows}}, stage,
-             extent, first);
+      const dim3 blocks(blocks_for(extent.width, kWarpSize),
+                        blocks_for(extent.height, rows * kStripWarps), images);
+      launch(context, kernel, {blocks, {kWarpSize, kStripWarps}}, stage, extent, first, rows);
     });
   }
 };

@@ -43,7 +43,7 @@ HWY_INLINE void fill(const Drawing& drawing, int triangle, const Coverage& cover
     if (by_spans) narrow_to_span(grid, coverage, span);
     for (int column = span.left; column <= span.right; ++column) {
       const int x = grid.x(column);
-      FragmentKey key = drawing.key(coverage, triangle, x, y);
+      FragmentKey key = drawing.key(coverage.depth(x, y), triangle);
       if (!by_spans && !coverage.covers(x, y)) key = math::kNoFragment;
       if (last_keys != nullptr && key <= last_keys[start + column]) key = math::kNoFragment;
       kernels::keep_nearest(keys + start + column, key);

@@ -63,19 +63,72 @@ struct LargeList {
   int shift;
 };
 
-struct SetUpTriangle {
+/// Calls visit(column, row) for one of kLanes lanes' share of a box's pixels.
+template <int kLanes, class Visit>
+__device__ __forceinline__ void share_pixels(int width, int height, int lane, const Visit& visit) {
+  int rows = 0, columns = 1, row = 0, column = 0;
+  if constexpr (kLanes > 1) {
+    rows = small_quotient(kLanes, width), columns = kLanes - rows * width;
+    row = small_quotient(lane, width), column = lane - row * width;
+  }
+#pragma unroll 1
+  while (row < height) {
+    visit(column, row);
+    row += rows, column += columns;
+    if (column >= width) ++row, column -= width;
+  }
+}
+
+struct alignas(16) SetUpTriangle {
   Coverage coverage;
   PixelBox box;
   int triangle;
+  bool covers_box;
 };
 
+/// What the kernels below ask of a Target. They draw a Patch with one lane or a warp. A tile keeps
+/// a State for each pixel: begin(), then draw() for each large triangle, then end().
 template <class Target>
-__global__ void __launch_bounds__(kDrawThreads)
-    draw_kernel(const __grid_constant__ Drawing drawing, const __grid_constant__ ImageGroup group,
-                const __grid_constant__ Target target, LargeList large, int per_warp) {
-  constexpr int kMostPixelsAlone = 32;
-  __shared__ SetUpTriangle shared[kDrawThreads];
-  if (target.is_idle()) return;
+struct Painter : Target {
+  static constexpr int kMostAlone = 32;
+  static constexpr bool kSkipsEdges = false;  ///< Whether draw() gains from `covers_box`.
+  using Patch = SetUpTriangle;
+  struct State {};
+
+  __device__ Patch patch(int, const PixelBox& box, int triangle, const Coverage& coverage) const {
+    return {coverage, box, triangle, false};
+  }
+
+  template <int kLanes>
+  __device__ __forceinline__ void paint(int image, const Patch& patch, int lane) const {
+    if constexpr (kLanes == 1) {
+      Target::draw(image, patch.box, patch.triangle, patch.coverage);
+    } else {
+      share_pixels<kLanes>(patch.box.width(), patch.box.height(), lane, [&](int column, int row) {
+        State none;
+        draw(none, {image, patch.box.top + row, patch.box.left + column}, patch);
+      });
+    }
+  }
+
+  __device__ bool has_tile(int image, const PixelBox& box, int large) const {
+    return large > 0 && Target::work(image, box) > 0;
+  }
+  __device__ State begin(const Pixel&) const { return {}; }
+  __device__ __forceinline__ void draw(State&, const Pixel& p, const SetUpTriangle& drawn) const {
+    Target::draw(p.image, {p.column, p.row, p.column, p.row}, drawn.triangle, drawn.coverage);
+  }
+  __device__ void end(const State&, const Pixel&) const {}
+};
+
+template <class Painter>
+__global__ void __launch_bounds__(kDrawThreads, 8)
+    draw_kernel(const __grid_constant__ ImageGroup group, const __grid_constant__ Painter painter,
+                LargeList large, int per_warp) {
+  using Patch = typename Painter::Patch;
+  __shared__ Patch shared[kDrawThreads];
+  if (painter.is_idle()) return;
+  const Drawing drawing = painter.drawing();
   const int lane = threadIdx.x % kWarpSize, image = group.first_image + blockIdx.y;
   const TriangleSpan range =
       group.has_ranges ? group.ranges[blockIdx.y] : TriangleSpan{0, drawing.mesh.triangles.count};
@@ -86,73 +139,46 @@ __global__ void __launch_bounds__(kDrawThreads)
   bool middling = false;
   math::GridTriangle placed;
   if (lane < per_warp && i < range.count && drawing.place(image, triangle, placed)) {
-    const PixelBox box = placed.bounds(drawing.grid, Target::spread());
+    const PixelBox box = placed.bounds(drawing.grid, Painter::spread());
+    const int work = box.is_empty() ? 0 : painter.work(image, box);
     Coverage coverage;
-    if (!box.is_empty() && target.wants(image, box) && set_up_coverage(placed, coverage)) {
-      const std::int64_t pixels = std::int64_t{box.width()} * box.height();
-      if (pixels >= large.least_pixels) {
-        const auto step = [&](int pixel) {
-          return static_cast<std::uint8_t>(pixel >> large.shift);
-        };
-        large.entries[blockIdx.y * large.room + atomicAdd(large.last + blockIdx.y, 1) + 1] = {
-            triangle, step(box.left), step(box.top), step(box.right), step(box.bottom)};
-      } else if (pixels > kMostPixelsAlone) {
-        shared[threadIdx.x] = {coverage, box, triangle};
-        middling = true;
+    if (work > 0 &&
+        (kernels::pixels_in(box) >= large.least_pixels || !placed.is_small(drawing.grid))) {
+      const auto step = [&](int pixel) { return static_cast<std::uint8_t>(pixel >> large.shift); };
+      large.entries[blockIdx.y * large.room + atomicAdd(large.last + blockIdx.y, 1) + 1] = {
+          triangle, step(box.left), step(box.top), step(box.right), step(box.bottom)};
+    } else if (work > 0 && set_up_snapped(placed, coverage)) {
+      const Patch patch = painter.patch(image, box, triangle, coverage);
+      middling = work > Painter::kMostAlone;
+      if (middling) {
+        shared[threadIdx.x] = patch;
       } else {
-        for (Pixel p{image, box.top, box.left}; p.row <= box.bottom;) {
-          target.draw(p, triangle, coverage);
-          if (++p.column > box.right) p = {image, p.row + 1, box.left};
-        }
+        painter.template paint<1>(image, patch, 0);
       }
     }
   }
   unsigned waiting = __ballot_sync(kFullWarp, middling);
   __syncwarp();
   for (; waiting != 0; waiting &= waiting - 1) {
-    const SetUpTriangle next = shared[threadIdx.x - lane + __ffs(waiting) - 1];
-    const int width = next.box.width();
-    const int rows = small_quotient(kWarpSize, width), columns = kWarpSize - rows * width;
-    const int row = small_quotient(lane, width);
-    for (Pixel p{image, next.box.top + row, next.box.left + lane - row * width};
-         p.row <= next.box.bottom;) {
-      target.draw(p, next.triangle, next.coverage);
-      p = {image, p.row + rows, p.column + columns};
-      if (p.column > next.box.right) p = {image, p.row + 1, p.column - width};
-    }
+    const Patch next = shared[threadIdx.x - lane + __ffs(waiting) - 1];
+    painter.template paint<kWarpSize>(image, next, lane);
   }
 }
 
-/// A Tile keeps a State for each pixel: begin(pixel), then draw(state, pixel, triangle, coverage)
-/// for each large triangle, then end(state, pixel).
-template <class Target>
-struct DrawToTarget {
-  struct State {};
-
-  Target target;
-
-  __device__ bool wants(int image, const PixelBox& box) const {
-    return !target.is_idle() && target.wants(image, box);
-  }
-  __device__ State begin(const Pixel&) const { return {}; }
-  __device__ void draw(State&, const Pixel& p, int triangle, const Coverage& coverage) const {
-    target.draw(p, triangle, coverage);
-  }
-  __device__ void end(const State&, const Pixel&) const {}
-};
-
-template <class Tile>
-__global__ void __launch_bounds__(kTileSide* kTileWarps)
-    tile_kernel(const __grid_constant__ Drawing drawing, const __grid_constant__ Tile tile,
-                LargeList large, int first_image) {
+template <class Painter>
+__global__ void __launch_bounds__(kTileSide* kTileWarps, 7)
+    tile_kernel(const __grid_constant__ Painter painter, LargeList large, int first_image) {
   constexpr int kThreads = kTileSide * kTileWarps;
   __shared__ SetUpTriangle found[kThreads];
   __shared__ int found_count;
+  const Drawing drawing = painter.drawing();
+  const math::SubpixelGrid& grid = drawing.grid;
   const int image = first_image + blockIdx.z, thread = threadIdx.y * kTileSide + threadIdx.x;
   const int left = blockIdx.x * kTileSide, top = blockIdx.y * kTileSide;
   const PixelBox box =
-      PixelBox{left, top, left + kTileSide - 1, top + kTileSide - 1}.within(drawing.grid.image());
-  if (!tile.wants(image, box)) return;
+      PixelBox{left, top, left + kTileSide - 1, top + kTileSide - 1}.within(grid.image());
+  const int count = large.last[blockIdx.z] + 1;
+  if (!painter.has_tile(image, box, count)) return;
   const auto for_own_pixels = [&](auto visit) {
 #pragma unroll
     for (int k = 0; k < kTileRows; ++k) {
@@ -162,16 +188,14 @@ __global__ void __launch_bounds__(kTileSide* kTileWarps)
     }
   };
 
-  typename Tile::State states[kTileRows];
-  for_own_pixels([&](int k, const Pixel& p) { states[k] = tile.begin(p); });
-  const int count = large.last[blockIdx.z] + 1;
+  typename Painter::State states[kTileRows];
+  for_own_pixels([&](int k, const Pixel& p) { states[k] = painter.begin(p); });
   for (int first = 0; first < count; first += kThreads) {
     __syncthreads();
     if (thread == 0) found_count = 0;
     __syncthreads();
     if (first + thread < count) {
       const LargeList::Entry entry = large.entries[blockIdx.z * large.room + first + thread];
-      const math::SubpixelGrid& grid = drawing.grid;
       math::GridTriangle placed;
       Coverage coverage;
       if (entry.left <= box.right >> large.shift && entry.right >= box.left >> large.shift &&
@@ -179,24 +203,31 @@ __global__ void __launch_bounds__(kTileSide* kTileWarps)
           drawing.place(image, entry.triangle, placed) && set_up_coverage(placed, coverage) &&
           coverage.may_cover(grid.x(left - 1), grid.y(top - 1), grid.x(box.right + 1),
                              grid.y(box.bottom + 1))) {
-        found[atomicAdd(&found_count, 1)] = {coverage, box, entry.triangle};
+        found[atomicAdd(&found_count, 1)] = {
+            coverage, box, entry.triangle,
+            coverage.covers_all(grid.x(left), grid.y(top), grid.x(box.right), grid.y(box.bottom))};
       }
     }
     __syncthreads();
     for (int i = 0; i < found_count; ++i) {
-      const SetUpTriangle next = found[i];
-      for_own_pixels(
-          [&](int k, const Pixel& p) { tile.draw(states[k], p, next.triangle, next.coverage); });
+      SetUpTriangle next = found[i];
+      const auto draw = [&](int k, const Pixel& p) { painter.draw(states[k], p, next); };
+      if (Painter::kSkipsEdges && next.covers_box) {
+        for_own_pixels(draw);
+      } else {
+        next.covers_box = false;  // So that the compiler knows it in both branches.
+        for_own_pixels(draw);
+      }
     }
   }
-  for_own_pixels([&](int k, const Pixel& p) { tile.end(states[k], p); });
+  for_own_pixels([&](int k, const Pixel& p) { painter.end(states[k], p); });
 }
 
 /// `last_entries`, one for each image and all −1, saves clearing them here.
-template <class Target, class Tile>
-void draw_triangles(const Context& context, const Drawing& drawing,
-                    std::span<const TriangleSpan> ranges, const Target& target, const Tile& tile,
-                    int* last_entries = nullptr) {
+template <class Painter>
+void draw_triangles(const Context& context, std::span<const TriangleSpan> ranges,
+                    const Painter& painter, int* last_entries = nullptr) {
+  const Drawing drawing = painter.drawing();
   const Extent& extent = drawing.extent;
   int most = ranges.empty() ? drawing.mesh.triangles.count : 0;
   for (const TriangleSpan& range : ranges) most = std::max(most, range.count);
@@ -226,11 +257,11 @@ void draw_triangles(const Context& context, const Drawing& drawing,
         std::clamp<std::int64_t>(large.room * images / kEnoughWarps, 1, kWarpSize));
     if (most > 0) {
       const dim3 blocks(blocks_for(most, per_warp * (kDrawThreads / kWarpSize)), images);
-      launch(context, draw_kernel<Target>, {blocks, kDrawThreads}, drawing, group, target, large,
+      launch(context, draw_kernel<Painter>, {blocks, kDrawThreads}, group, painter, large,
              per_warp);
     }
-    launch(context, tile_kernel<Tile>, {{tiles.x, tiles.y, images}, {kTileSide, kTileWarps}},
-           drawing, tile, large, first);
+    launch(context, tile_kernel<Painter>, {{tiles.x, tiles.y, images}, {kTileSide, kTileWarps}},
+           painter, large, first);
   });
 }
 

@@ -7,63 +7,99 @@ namespace {
 
 using math::FragmentKey;
 
+/// The usual jobs get kernels of their own: float32, with no layer to draw behind.
+enum class Job : std::uint8_t { in_clip_space, in_pixel_space, any };
+
+/// A Painter. Large triangles meet the others' keys in registers, on their way to the outputs.
+template <class Real, Job kJob>
 struct NearestKeys {
-  __device__ static math::PointSpread spread() { return {}; }
-
-  Drawing drawing;
-  kernels::PeeledLayer behind;
-  FragmentKey* keys;
-
-  __device__ bool is_idle() const { return false; }
-  __device__ bool wants(int, const PixelBox&) const { return true; }
-
-  __device__ __forceinline__ FragmentKey key(const Pixel& p, int triangle,
-                                             const Coverage& coverage) const {
-    const int x = drawing.grid.x(p.column), y = drawing.grid.y(p.row);
-    if (!coverage.covers(x, y)) return math::kNoFragment;
-    const FragmentKey found = drawing.key(coverage, triangle, x, y);
-    return behind.triangle && found <= behind.last_key(p) ? math::kNoFragment : found;
-  }
-
-  __device__ __forceinline__ void draw(const Pixel& p, int triangle,
-                                       const Coverage& coverage) const {
-    const FragmentKey found = key(p, triangle, coverage);
-    if (found != math::kNoFragment) kernels::keep_nearest(keys + drawing.extent.index(p), found);
-  }
-};
-
-/// Large triangles meet the others' keys in registers, on their way to the outputs.
-template <class Real>
-struct FinishTile {
+  static constexpr int kMostAlone = 64;
+  static constexpr bool kSkipsEdges = true;
   using State = FragmentKey;
 
-  NearestKeys nearest;
+  struct alignas(16) Patch {
+    math::SmallCoverage coverage;
+    int left, top, width, height, triangle;
+  };
+
+  Drawing job;
+  kernels::PeeledLayer behind;
+  FragmentKey* keys;
   kernels::WriteFragments<Real> write;
 
-  __device__ bool wants(int, const PixelBox&) const { return true; }
-  __device__ State begin(const Pixel& p) const {
-    return __ldcs(nearest.keys + nearest.drawing.extent.index(p));
+  MIPGRAD_INLINE Drawing drawing() const {
+    if (kJob == Job::any) return job;
+    return job.of(DType::float32,
+                  kJob == Job::in_clip_space ? VertexSpace::clip : VertexSpace::pixel);
   }
-  __device__ __forceinline__ void draw(State& key, const Pixel& p, int triangle,
-                                       const Coverage& coverage) const {
-    key = math::min(key, nearest.key(p, triangle, coverage));
+  __device__ static math::PointSpread spread() { return {}; }
+  __device__ bool is_idle() const { return false; }
+  __device__ int work(int, const PixelBox& box) const { return kernels::pixels_in(box); }
+
+  __device__ __forceinline__ FragmentKey key(const Pixel& p, float depth, int triangle) const {
+    const FragmentKey found = drawing().key(depth, triangle);
+    return kJob == Job::any && found <= behind.last_key(p) ? math::kNoFragment : found;
   }
-  __device__ __forceinline__ void end(State key, const Pixel& p) const { write(p, key); }
+
+  __device__ Patch patch(int, const PixelBox& box, int triangle, const Coverage& coverage) const {
+    const auto small = math::SmallCoverage::of(coverage, job.grid, box);
+    return {small, box.left, box.top, box.width(), box.height(), triangle};
+  }
+
+  template <int kLanes>
+  __device__ __forceinline__ void paint(int image, const Patch& patch, int lane) const {
+    FragmentKey* const first = keys + job.extent.index({image, patch.top, patch.left});
+    share_pixels<kLanes>(patch.width, patch.height, lane, [&](int column, int row) {
+      if (!patch.coverage.covers(column, row)) return;
+      const Pixel p{image, patch.top + row, patch.left + column};
+      FragmentKey* const in_row = stepped(first, row, job.extent.width * sizeof(FragmentKey));
+      kernels::keep_nearest(stepped(in_row, column, sizeof(FragmentKey)),
+                            key(p, patch.coverage.depth(job.grid, column, row), patch.triangle));
+    });
+  }
+
+  __device__ bool has_tile(int, const PixelBox&, int) const { return true; }
+  __device__ State begin(const Pixel& p) const { return __ldcs(keys + job.extent.index(p)); }
+
+  __device__ __forceinline__ void draw(State& nearest, const Pixel& p,
+                                       const SetUpTriangle& drawn) const {
+    const int x = job.grid.x(p.column), y = job.grid.y(p.row);
+    if (!drawn.covers_box && !drawn.coverage.covers(x, y)) return;
+    nearest = math::min(nearest, key(p, drawn.coverage.depth(x, y), drawn.triangle));
+  }
+
+  __device__ __forceinline__ void end(State nearest, const Pixel& p) const {
+    kernels::WriteFragments<Real> known = write;
+    known.mesh = drawing().mesh;
+    known(p, nearest);
+  }
 };
 
-}  // namespace
-
-void rasterize(const Context& context, const kernels::Rasterization& job) {
+template <class Real, Job kJob>
+void draw_nearest(const Context& context, const kernels::Rasterization& job) {
   const Extent& extent = job.drawing.extent;
   const std::int64_t bytes = extent.pixels() * sizeof(FragmentKey) + extent.images * sizeof(int);
   const std::shared_ptr<void> memory = context.allocate(bytes);
   fill_bytes(context, memory.get(), 0xFF, bytes);
-  const NearestKeys nearest{job.drawing, job.behind, static_cast<FragmentKey*>(memory.get())};
-  with_real_type(job.drawing.mesh.real, [&]<class Real>(Real) {
-    draw_triangles(context, job.drawing, job.ranges, nearest,
-                   FinishTile<Real>{nearest, {job.drawing.mesh, job.fragments}},
-                   reinterpret_cast<int*>(nearest.keys + extent.pixels()));
-  });
+  auto* const keys = static_cast<FragmentKey*>(memory.get());
+  draw_triangles(
+      context, job.ranges,
+      NearestKeys<Real, kJob>{job.drawing, job.behind, keys, {job.drawing.mesh, job.fragments}},
+      reinterpret_cast<int*>(keys + extent.pixels()));
+}
+
+}  // namespace
+
+void rasterize(const Context& context, const kernels::Rasterization& job) {
+  const kernels::MeshJob& mesh = job.drawing.mesh;
+  if (mesh.real != DType::float32 || job.behind.triangle) {
+    return with_real_type(mesh.real,
+                          [&]<class Real>(Real) { draw_nearest<Real, Job::any>(context, job); });
+  }
+  if (mesh.viewport.space == VertexSpace::clip) {
+    return draw_nearest<float, Job::in_clip_space>(context, job);
+  }
+  draw_nearest<float, Job::in_pixel_space>(context, job);
 }
 
 MIPGRAD_FRAGMENT_KERNELS(MIPGRAD_DEFINE_SCHEDULED)

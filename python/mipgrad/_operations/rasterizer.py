@@ -97,7 +97,8 @@ def interpolate_attributes(
 
 @Operation.declare(outputs=["topology"])
 def find_topology(triangles: Indices) -> Outputs:
-    return [Output(triangles.shape, "int32")]
+    find_topology.check.axes("triangles", triangles, (2,))
+    return [Output((3 * triangles.shape[0] + 1,), "int32")]
 
 
 @Operation.declare(

@@ -5,6 +5,22 @@
 
 namespace mipgrad {
 
+MIPGRAD_INLINE int load_relaxed(const int* source) {
+#ifdef __CUDA_ARCH__
+  return *source;
+#else
+  return __atomic_load_n(source, __ATOMIC_RELAXED);
+#endif
+}
+
+MIPGRAD_INLINE void store_relaxed(int* target, int value) {
+#ifdef __CUDA_ARCH__
+  *target = value;
+#else
+  __atomic_store_n(target, value, __ATOMIC_RELAXED);
+#endif
+}
+
 MIPGRAD_INLINE int exchange(int* target, int value) {
 #ifdef __CUDA_ARCH__
   return atomicExch(target, value);
@@ -51,6 +67,14 @@ MIPGRAD_INLINE unsigned fetch_or(std::uint8_t* target, unsigned bits) {
          0xFF;
 #else
   return __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+MIPGRAD_INLINE void set_bits(std::uint64_t* target, std::uint64_t bits) {
+#ifdef __CUDA_ARCH__
+  atomicOr(reinterpret_cast<unsigned long long*>(target), bits);
+#else
+  __atomic_fetch_or(target, bits, __ATOMIC_RELAXED);
 #endif
 }
 
