@@ -18,11 +18,17 @@ MIPGRAD_INLINE Values<Real, Chunk> with_alpha(Values<Real, Chunk> values, int fi
 
 template <class RealType, int Chunk>
 struct ImageColours {
+  static constexpr bool kMayBePlain = true;
   using Real = RealType;
   static constexpr int kChunk = Chunk;
 
   Image<const Real> image;
   Plane<const int> triangles = {};  ///< See Blending.
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    visit(image.channels);
+  }
 
   MIPGRAD_INLINE Values<Real, Chunk> load(const Pixel& p, int first) const {
     if (!triangles) return image.template load<Chunk>(p, first);
@@ -126,11 +132,21 @@ struct BoundaryGradient {
 
 template <class Colours>
 struct ScatterBoundaryGradient {
-  static constexpr int kBlocks = 5;
+  static constexpr bool kMayBePlain = Colours::kMayBePlain;
+  static constexpr int kChunk = Colours::kChunk;
+  static constexpr int kWarps = 16;
   using Real = typename Colours::Real;
 
   BoundaryGradient<Colours> gradient;
   VertexSums<Real> positions;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    visit(gradient.mesh);
+    gradient.colours.layouts(visit);
+    visit(gradient.grad_output.channels);
+    visit(positions);
+  }
 
   MIPGRAD_INLINE unsigned select(const Pixel& p) const {
     return gradient.boundaries.flags[gradient.boundaries.extent.index(p)] & 3 * kHasBoundary;

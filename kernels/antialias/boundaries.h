@@ -42,10 +42,10 @@ struct ThinSegments {
 
   MIPGRAD_INLINE std::int64_t most_slots() const { return room / 3; }
 
-  /// The finest for which there is room.
+  /// The finest for which there is room. The second line gains little, and so is the first to go.
   MIPGRAD_INLINE Cutting cutting() const {
     const std::int64_t wanted = *count;
-    if (wanted * 18 <= room) return {2, 8};
+    if (wanted * 18 <= math::min(room, Workspace::kSpareSamples + room / 8)) return {2, 8};
     if (wanted * 9 <= room) return {1, 8};
     if (wanted * 5 <= room) return {1, 4};
     return {wanted * 3 <= room ? 1 : 0, 2};

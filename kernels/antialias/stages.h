@@ -7,7 +7,7 @@ namespace mipgrad::kernels {
 
 template <class Real, VertexSpace kSpace>
 struct FindBoundaries {
-  static constexpr int kBlocks = 6;
+  static constexpr int kWarps = 24;
 
   MeshJob mesh;
   TrianglePlane<const void> triangles;

@@ -45,6 +45,8 @@ struct Interpolate {
 
 template <class RealType, int Chunk, bool kSlopes>
 struct PullBackInterpolation {
+  static constexpr bool kMayBePlain = !kSlopes;
+  static constexpr int kChunk = Chunk;
   using Real = RealType;
   using Sums = CornerValues<Real, Chunk>;
 
@@ -54,6 +56,13 @@ struct PullBackInterpolation {
   Image<const Real> of_values, of_derivatives;
   WeightImages<Real> of_weights;
   VertexSums<Real> of_attributes;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    visit(attributes.channels);
+    visit(of_values.channels);
+    visit(of_attributes);
+  }
 
   MIPGRAD_INLINE int parts() const { return (attributes.channels.count + Chunk - 1) / Chunk; }
   MIPGRAD_INLINE int triangle(const Pixel& p) const { return triangles.load(p); }

@@ -15,12 +15,4 @@ MIPGRAD_INLINE int lowest_bit(std::uint64_t bits) {
 #endif
 }
 
-MIPGRAD_INLINE int count_bits(std::uint64_t bits) {
-#ifdef __CUDA_ARCH__
-  return __popcll(bits);
-#else
-  return std::popcount(bits);
-#endif
-}
-
 }  // namespace mipgrad::kernels

@@ -68,38 +68,68 @@ MIPGRAD_INLINE Real dot(const Values<Real, Count>& a, const Values<Real, Count>&
   return sum;
 }
 
+/// A stride in 32 bits, which on a GPU halves the work of an address.
+inline int short_stride(const ConstView& view, int axis) {
+  const std::int64_t stride = view.shape[axis] > 1 ? view.strides[axis] : 0;
+  if (stride < INT_MIN || stride > INT_MAX) {
+    throw InvalidArgument(
+        "Rows, columns, channels and vertices must lie under 2^31 elements apart");
+  }
+  return static_cast<int>(stride);
+}
+
+/// As store_packed(). nvcc would merge that with the stores of single channels, and so lose it.
+template <class Real, int Count>
+MIPGRAD_INLINE void store_quads(Real* first, const Values<Real, Count>& values) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Real, float>) {
+    MIPGRAD_UNROLL
+    for (int c = 0; c < Count; c += 4) {
+      __stwb(reinterpret_cast<float4*>(first + c),
+             float4{values[c], values[c + 1], values[c + 2], values[c + 3]});
+    }
+  } else
+#endif
+  {
+    store_packed(first, values);
+  }
+}
+
 /// The last axis of a view. Stages take it a chunk at a time, from channel `first` on. Channels
 /// past the end read as 0, and are not written.
 struct Channels {
-  std::int64_t stride = 0;
-  int count = 0;
+  int stride = 0, count = 0;
   bool in_quads = false;
+  bool in_chunks = false;  ///< Set only where the compiler is to know it: see plain.h.
 
   Channels() = default;
   explicit Channels(const ConstView& view)
-      : stride(view.strides[-1]),
+      : stride(short_stride(view, view.rank() - 1)),
         count(static_cast<int>(view.shape[-1])),
         in_quads(packs_in_quads(view)) {}
 
   template <int Chunk, class Real>
   MIPGRAD_INLINE Values<Real, Chunk> load(const Real* item, int first) const {
     if constexpr (Chunk % 4 == 0) {
-      if (in_quads && first + Chunk <= count) return load_packed<Chunk>(item + first);
+      if (in_chunks || (in_quads && first + Chunk <= count))
+        return load_packed<Chunk>(item + first);
     }
     Values<Real, Chunk> values;
     MIPGRAD_UNROLL
-    for (int c = 0; c < Chunk; ++c) values[c] = first + c < count ? item[(first + c) * stride] : 0;
+    for (int c = 0; c < Chunk; ++c)
+      values[c] = first + c < count ? item[std::int64_t{first + c} * stride] : 0;
     return values;
   }
 
   template <int Chunk, class Real>
   MIPGRAD_INLINE void store(Real* item, int first, const Values<Real, Chunk>& values) const {
     if constexpr (Chunk % 4 == 0) {
-      if (in_quads && first + Chunk <= count) return store_packed(item + first, values);
+      if (in_chunks || (in_quads && first + Chunk <= count))
+        return store_quads(item + first, values);
     }
     MIPGRAD_UNROLL
     for (int c = 0; c < Chunk; ++c) {
-      if (first + c < count) item[(first + c) * stride] = values[c];
+      if (first + c < count) item[std::int64_t{first + c} * stride] = values[c];
     }
   }
 };
@@ -120,15 +150,6 @@ template <class Body>
 void with_flag(bool flag, const Body& body) {
   if (flag) return body(std::true_type{});
   body(std::false_type{});
-}
-
-/// A stride in 32 bits, which on a GPU halves the work of an address.
-inline int short_stride(const ConstView& view, int axis) {
-  const std::int64_t stride = view.shape[axis] > 1 ? view.strides[axis] : 0;
-  if (stride < INT_MIN || stride > INT_MAX) {
-    throw InvalidArgument("Rows, columns and vertices must lie under 2^31 elements apart");
-  }
-  return static_cast<int>(stride);
 }
 
 /// One number for each pixel: the first three axes of a view, which may be absent.

@@ -119,6 +119,12 @@ struct MeshInImage {
   }
 
   MIPGRAD_INLINE int across(int half_edge) const { return mesh.adjacency.across(half_edge); }
+
+  MIPGRAD_INLINE void expect([[maybe_unused]] int half_edge) const {
+#ifdef __CUDA_ARCH__
+    cuda::prefetch(mesh.adjacency.by_index + math::min(half_edge, mesh.adjacency.half_edges));
+#endif
+  }
 };
 
 /// Dense, aligned sums of `width` numbers for each vertex, or none.
@@ -127,6 +133,7 @@ struct VertexSums {
   Real* data = nullptr;
   std::int64_t image_stride = 0;  ///< In vertices.
   int width = 0;
+  bool in_chunks = false;  ///< As in Channels.
   Adder adder;
 
   VertexSums() = default;
@@ -143,20 +150,26 @@ struct VertexSums {
   template <int Chunk>
   MIPGRAD_INLINE void add(int copy, int image, int vertex, int first,
                           const Values<Real, Chunk>& terms) const {
-    Real* target = data + ((image * image_stride + vertex) * width + first);
+    Real* target = data + (image * image_stride * width + first) + std::int64_t{vertex} * width;
 #ifdef __CUDA_ARCH__
+    if (adder.exact.pass != SumPass::floating) {
+      return add_one_by_one(target, math::min(width - first, Chunk), terms);
+    }
     if constexpr (Chunk % 4 == 0) {
-      if (adder.exact.pass == SumPass::floating && width % 4 == 0) {
+      if (in_chunks || width % 4 == 0) {
         MIPGRAD_UNROLL
         for (int c = 0; c < Chunk; c += 4) {
-          if (first + c >= width) break;
+          if (!in_chunks && first + c >= width) break;
           cuda::add_atomically(
               target + c, Values<Real, 4>{{terms[c], terms[c + 1], terms[c + 2], terms[c + 3]}});
         }
         return;
       }
     }
-    add_one_by_one(target, math::min(width - first, Chunk), terms);
+    MIPGRAD_UNROLL
+    for (int c = 0; c < Chunk; ++c) {
+      if (first + c < width) atomicAdd(target + c, terms[c]);
+    }
 #else
     target += copy * adder.copy_stride;
     if (first + Chunk <= width) {

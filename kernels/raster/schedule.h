@@ -5,7 +5,7 @@
 //       For work at few pixels. stage.select(pixel) reads little, and gives two bits. For each bit
 //       k that is set, and for which stage.confirm(pixel, k) if there is such a function:
 //       stage(pixel, k, copy), which may add to that copy of the sums. `adder` is null for a stage
-//       that adds to none. Stage::kBlocks of 128 threads should fit a multiprocessor.
+//       that adds to none. Stage::kWarps should fit a GPU's multiprocessor.
 //   listed(context, most, adder, stage)
 //       stage(i, copy) for each i below stage.count(), which only the device knows.
 //   runs(context, extent, adder, stage)

@@ -34,7 +34,7 @@ struct WeightImages {
       const Real* first = weights.at(p);
       at.weight[0] = first[0];
       at.weight[1] = first[weights.channels.stride];
-      at.weight[2] = weights.channels.count == 3 ? first[2 * weights.channels.stride]
+      at.weight[2] = weights.channels.count == 3 ? first[std::int64_t{2} * weights.channels.stride]
                      : kGradient                 ? 0
                                                  : (1 - at.weight[0]) - at.weight[1];
     }
@@ -56,9 +56,9 @@ struct WeightImages {
 
   MIPGRAD_INLINE void store_slopes(const Pixel& p, const Real (&slope)[2][2]) const {
     if (slopes_in_quad) {
-      return store_packed(slopes.at(p),
-                          Values<Real, 4>{{slope[0][0], axis_last ? slope[1][0] : slope[0][1],
-                                           axis_last ? slope[0][1] : slope[1][0], slope[1][1]}});
+      return store_quads(slopes.at(p),
+                         Values<Real, 4>{{slope[0][0], axis_last ? slope[1][0] : slope[0][1],
+                                          axis_last ? slope[0][1] : slope[1][0], slope[1][1]}});
     }
     slopes.store(p, 0, Values<Real, 2>{{slope[0][0], slope[0][1]}}, 0);
     slopes.store(p, 0, Values<Real, 2>{{slope[1][0], slope[1][1]}}, 1);

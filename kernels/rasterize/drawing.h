@@ -4,8 +4,9 @@
 //   drawing()                            The Drawing.
 //   spread()                             Where they lie around the pixels' centres.
 //   is_idle()                            Whether there is nothing to draw to.
-//   work(image, box)                     About how many of the box's pixels have any. 0 if none.
-//   draw(image, box, triangle, coverage) For boxes that hold all that it covers, from any thread.
+//   tile(image, row, column)             Which pixels of a tile have any: see pixel_cursor.h.
+//   may_touch(pixel, coverage)           A quick test.
+//   draw(pixel, triangle, coverage)      For every pixel that passes it, from any thread.
 #pragma once
 
 #include <mipgrad/math/coverage.h>
@@ -13,6 +14,7 @@
 #include <span>
 
 #include "raster/mesh.h"
+#include "rasterize/pixel_cursor.h"
 
 namespace mipgrad::kernels {
 
@@ -60,12 +62,6 @@ struct Drawing {
             static_cast<float>(w)};
   }
 };
-
-/// At most INT_MAX.
-MIPGRAD_INLINE int pixels_in(const math::PixelBox& box) {
-  return static_cast<int>(
-      math::min<std::int64_t>(std::int64_t{box.width()} * box.height(), INT_MAX));
-}
 
 /// The layer to draw behind, if there is one.
 struct PeeledLayer {

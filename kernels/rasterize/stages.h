@@ -44,8 +44,8 @@ struct WriteFragments {
       triangles.store(p, triangle);
       return store(p, at, depth);
     }
-    store_packed(images.weights.at(p),
-                 Values<Real, 4>{{at.weight[0], at.weight[1], depth, math::float_id(triangle)}});
+    store_quads(images.weights.at(p),
+                Values<Real, 4>{{at.weight[0], at.weight[1], depth, math::float_id(triangle)}});
     if (images.slopes) images.store_slopes(p, at.slope);
   }
 
@@ -74,6 +74,8 @@ struct LocatePixels {
 
 template <class RealType, bool kSlopes>
 struct PullBackFragments {
+  static constexpr bool kMayBePlain = true;
+  static constexpr int kChunk = 4;
   using Real = RealType;
   using Sums = math::Triangle<Real>;
 
@@ -82,6 +84,12 @@ struct PullBackFragments {
   WeightImages<const Real> of_weights;
   Plane<const Real> of_depth;
   VertexSums<Real> positions;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    visit(mesh);
+    visit(positions);
+  }
 
   MIPGRAD_INLINE int parts() const { return 1; }
   MIPGRAD_INLINE int triangle(const Pixel& p) const { return triangles.load(p); }

@@ -18,22 +18,17 @@ struct WireKeys {
   MIPGRAD_INLINE static math::PointSpread spread() { return {1, 1}; }
   MIPGRAD_INLINE bool is_idle() const { return false; }
   MIPGRAD_INLINE const Drawing& drawing() const { return job; }
-  MIPGRAD_INLINE int work(int, const math::PixelBox& box) const { return pixels_in(box); }
+  MIPGRAD_INLINE std::uint64_t tile(int, int, int) const { return ~std::uint64_t{0}; }
 
-  MIPGRAD_INLINE void draw(int image, const math::PixelBox& box, int triangle,
-                           const math::Coverage& coverage) const {
-    for (Pixel p{image, box.top, 0}; p.row <= box.bottom; ++p.row) {
-      for (p.column = box.left; p.column <= box.right; ++p.column) draw(p, triangle, coverage);
-    }
+  MIPGRAD_INLINE bool may_touch(const Pixel& p, const math::Coverage& coverage) const {
+    const int x = job.grid.x(p.column), y = job.grid.y(p.row), half = job.grid.pixel() / 2;
+    return coverage.may_cover(x - half, y - half, x + half, y + half);
   }
 
   MIPGRAD_INLINE void draw(const Pixel& p, int triangle, const math::Coverage& coverage) const {
     const int x = job.grid.x(p.column), y = job.grid.y(p.row), half = job.grid.pixel() / 2;
     math::GridTriangle placed;
-    if (!coverage.may_cover(x - half, y - half, x + half, y + half) ||
-        !job.place(p.image, triangle, placed)) {
-      return;
-    }
+    if (!job.place(p.image, triangle, placed)) return;
     const int bits = edges[p.image * image_stride + triangle * triangle_stride];
     const bool on_line = ((bits & 1) != 0 && meets_diamond(placed.a, placed.b, x, y, half)) ||
                          ((bits & 2) != 0 && meets_diamond(placed.b, placed.c, x, y, half)) ||

@@ -15,11 +15,18 @@ struct SurfaceSums {
   SurfaceSums(const ShadingBackward& job, std::span<const View> sums, const Adder& adder)
       : positions(take_sums(job.grad_positions, sums), adder),
         attributes(take_sums(job.grad_attributes, sums), adder) {}
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    visit(positions);
+    visit(attributes);
+  }
 };
 
 /// A Shader: see steps.h.
 template <class RealType, int Chunk>
 struct AttributeShader {
+  static constexpr bool kMayBePlain = Chunk % 4 == 0;
   using Real = RealType;
   using Point = math::ScreenPoint<Real>;
   static constexpr int kChunk = Chunk;
@@ -34,6 +41,11 @@ struct AttributeShader {
   Attributes<Real> attributes;
 
   AttributeShader(const Surface& surface) : mesh(surface.mesh), attributes(surface.attributes) {}
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    visit(attributes.channels);
+  }
 
   MIPGRAD_INLINE bool load(int image, int triangle, int first, math::Triangle<Real>& corners,
                            CornerValues<Real, Chunk>& values) const {
@@ -81,8 +93,18 @@ struct AttributeShader {
 
 template <class Shader>
 struct ShadePixels {
+  using Real = typename Shader::Real;
+  static constexpr int kChunk = Shader::kChunk;
+  static constexpr bool kMayBePlain = true;
+
   ShadedColours<Shader> colours;
-  Image<typename Shader::Real> output;
+  Image<Real> output;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    colours.layouts(visit);
+    visit(output.channels);
+  }
 
   MIPGRAD_INLINE void operator()(const Pixel& p) const {
     for (int first = 0; first < output.channels.count; first += Shader::kChunk) {
@@ -94,9 +116,18 @@ struct ShadePixels {
 /// Over ShadePixels' result. Apart from it, blending doesn't take its registers.
 template <class Colours>
 struct BlendAtBoundaries {
-  static constexpr int kBlocks = 5;
+  using Real = typename Colours::Real;
+  static constexpr int kChunk = Colours::kChunk;
+  static constexpr bool kMayBePlain = true;
+  static constexpr int kWarps = 20;
 
   Blend<Colours> blend;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    blend.colours.layouts(visit);
+    visit(blend.output.channels);
+  }
 
   MIPGRAD_INLINE unsigned select(const Pixel& p) const {
     return blend.boundaries.flags_around(p) != 0 ? 1 : 0;
@@ -108,6 +139,7 @@ struct BlendAtBoundaries {
 /// MixGradient.
 template <class Shader, class Incoming>
 struct PullBackShading {
+  static constexpr bool kMayBePlain = Shader::kMayBePlain;
   using Real = typename Shader::Real;
   using Sums = typename Shader::Gradient;
   static constexpr int kChunk = Shader::kChunk;
@@ -116,6 +148,13 @@ struct PullBackShading {
   Plane<const int> triangles;
   Incoming incoming;
   SurfaceSums<Real> targets;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    shader.layouts(visit);
+    visit(incoming.grad_output.channels);
+    targets.layouts(visit);
+  }
 
   MIPGRAD_INLINE int parts() const {
     return (shader.attributes.channels.count + kChunk - 1) / kChunk;

@@ -73,12 +73,18 @@ struct CutLine {
 /// A Shader's colours at the pixels' centres.
 template <class Shader>
 struct ShadedColours {
+  static constexpr bool kMayBePlain = Shader::kMayBePlain;
   using Real = typename Shader::Real;
   static constexpr int kChunk = Shader::kChunk;
 
   Shader shader;
   Plane<const int> triangles;
   math::Viewport viewport;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    shader.layouts(visit);
+  }
 
   MIPGRAD_INLINE Values<Real, kChunk> load(const Pixel& p, int first) const {
     return shader.shade(p.image, *triangles.at(p), viewport.centre<Real>(p.column, p.row), first);
@@ -128,6 +134,7 @@ struct AddThinParts {
 /// For each half of a line: the gradients of its colours and, given `positions`, of its boundaries.
 template <class Shader, class Sums>
 struct PullBackThinParts {
+  static constexpr bool kMayBePlain = Shader::kMayBePlain;
   using Real = typename Shader::Real;
   static constexpr int kChunk = Shader::kChunk;
 
@@ -137,6 +144,14 @@ struct PullBackThinParts {
   Image<const Real> grad_output;
   Sums sums;
   VertexSums<Real> positions;
+
+  template <class Visit>
+  MIPGRAD_INLINE void layouts(Visit& visit) {
+    colours.layouts(visit);
+    visit(grad_output.channels);
+    sums.layouts(visit);
+    visit(positions);
+  }
 
   MIPGRAD_INLINE std::int64_t count() const {
     return std::int64_t{boundaries.thin.slots()} * 2 * boundaries.thin.cutting().lines;

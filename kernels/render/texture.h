@@ -64,6 +64,7 @@ struct TexelSums {
 /// A Shader: see steps.h. Its lookups are out of line, since each stage has several.
 template <class RealType>
 struct TextureShader {
+  static constexpr bool kMayBePlain = false;
   using Real = RealType;
   using Point = math::ScreenPoint<Real>;
   static constexpr int kChunk = 4;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "antialias/boundaries.h"
-#include "raster/bits.h"
+#include "rasterize/pixel_cursor.h"
 #include "runtime/atomics.h"
 
 namespace mipgrad::kernels {
 
-/// A bit for each pixel at which a thin segment starts, in tiles of 8 × 8.
+/// A bit for each pixel at which a thin segment starts, in PixelCursor's tiles.
 struct ThinPixels {
-  static constexpr int kShift = 3, kSide = 1 << kShift;
+  static constexpr int kShift = PixelCursor::kShift, kSide = PixelCursor::kSide;
 
   std::uint64_t* tiles = nullptr;
   int rows, columns;
@@ -25,26 +25,9 @@ struct ThinPixels {
     set_bits(&tile(p.image, p.row >> kShift, p.column >> kShift),
              std::uint64_t{1} << (p.row % kSide * kSide + p.column % kSide));
   }
-
-  /// The bits of a tile that lie in the box.
-  MIPGRAD_INLINE std::uint64_t within(const math::PixelBox& box, int image, int row,
-                                      int column) const {
-    constexpr std::uint64_t kAll = ~std::uint64_t{0}, kEachRow = kAll / 0xFF;
-    const std::uint64_t bits = tile(image, row, column);
-    if (bits == 0) return 0;
-    const int left = column * kSide, top = row * kSide;
-    const unsigned in_row = (0xFFu << math::max(box.left - left, 0)) &
-                            (0xFFu >> math::max(left + kSide - 1 - box.right, 0));
-    return bits & (in_row * kEachRow) & (kAll << kSide * math::max(box.top - top, 0)) &
-           (kAll >> kSide * math::max(top + kSide - 1 - box.bottom, 0));
-  }
-
-  MIPGRAD_INLINE static math::PixelBox tiles_of(const math::PixelBox& box) {
-    return {box.left >> kShift, box.top >> kShift, box.right >> kShift, box.bottom >> kShift};
-  }
 };
 
-/// Bit 2 k + axis of a Choice stands for edge k and the segments along that axis.
+/// A Choice has a bit for each of the three edges, and then one for the segments along each axis.
 template <class Real>
 struct MarkThinParts {
   using Point = math::ScreenPoint<Real>;
@@ -61,8 +44,7 @@ struct MarkThinParts {
   };
 
   MIPGRAD_INLINE Choice select(int image, int triangle) const {
-    // Segments along which an edge slants more than this get under 2% of its weight.
-    constexpr Real kMostSlant = 8, kLong = 16;
+    constexpr Real kLong = 16;
     const MeshInImage<Real> in_image{mesh.in(VertexSpace::clip), image};
     math::Triangle<Real> corners;
     if (!in_image.load(triangle, corners)) return {};
@@ -79,14 +61,12 @@ struct MarkThinParts {
     const unsigned narrow = (math::abs(area) < height ? 1 : 0) | (math::abs(area) < width ? 2 : 0);
     if (area == 0 || narrow == 0) return {};
 
-    unsigned bits = 0;
+    unsigned bits = narrow << 3;
     MIPGRAD_UNROLL
     for (int k = 0; k < 3; ++k) {
-      const Point from = at[k], to = at[(k + 1) % 3];
-      if (!is_silhouette(in_image, 3 * triangle + k, from, to, area)) continue;
-      const Real x = math::abs(to.x - from.x), y = math::abs(to.y - from.y);
-      bits |= (narrow & ((x < kMostSlant * y ? 1 : 0) | (y < kMostSlant * x ? 2 : 0))) << 2 * k;
+      if (is_silhouette(in_image, 3 * triangle + k, at[k], at[(k + 1) % 3], area)) bits |= 1 << k;
     }
+    if (bits % 8 == 0) return {};
     return {static_cast<std::uint8_t>(bits), math::max(width, height) > kLong};
   }
 
@@ -97,16 +77,32 @@ struct MarkThinParts {
     const Projected a = projected(corners[0]), b = projected(corners[1]), c = projected(corners[2]);
     const Real area = turn(a.at, b.at, c.at);
     MIPGRAD_DONT_UNROLL
-    for (; bits != 0; bits &= bits - 1) {
-      const int bit = lowest_bit(bits), k = bit / 2;
+    for (unsigned edges = bits % 8; edges != 0; edges &= edges - 1) {
+      const int k = lowest_bit(edges);
       const auto pick = [k](const Projected& p, const Projected& q,
                             const Projected& r) MIPGRAD_INLINE_LAMBDA {
         const auto one = [k](Real x, Real y, Real z) { return k == 0 ? x : k == 1 ? y : z; };
         return Projected{{one(p.at.x, q.at.x, r.at.x), one(p.at.y, q.at.y, r.at.y)},
                          one(p.depth, q.depth, r.depth)};
       };
-      mark_edge(image, triangle, pick(a, b, c), pick(b, c, a), area, bit % 2, share);
+      const Projected from = pick(a, b, c), to = pick(b, c, a);
+      if (!bounds_thin_part(image, triangle, from.at, to.at, area)) continue;
+      MIPGRAD_DONT_UNROLL
+      for (int axis = 0; axis < 2; ++axis) {
+        if (bits >> (3 + axis) & 1) mark_edge(image, from, to, axis, share);
+      }
     }
+  }
+
+  /// By the row or column through the edge's middle, whichever is nearer to square with it.
+  MIPGRAD_INLINE bool bounds_thin_part(int image, int triangle, const Point& from, const Point& to,
+                                       Real area) const {
+    const Point step{to.x - from.x, to.y - from.y};
+    const int axis = math::abs(step.y) >= math::abs(step.x) ? 0 : 1;
+    const math::Segment<Real> across{{from.x + step.x / 2, from.y + step.y / 2}, axis, 1};
+    const Real inwards = (area > 0) == (axis == 0 ? step.y < 0 : step.x > 0) ? 1 : -1;
+    return is_narrower(MeshInImage<Real>{mesh.in(VertexSpace::clip), image}, triangle, across,
+                       inwards);
   }
 
   MIPGRAD_INLINE static Projected projected(const math::Vertex<Real>& v) {
@@ -131,9 +127,10 @@ struct MarkThinParts {
     return area > 0 ? side > 0 : side < 0;
   }
 
-  /// Visits the lines that the edge crosses, two to each row or column.
-  MIPGRAD_INLINE void mark_edge(int image, int triangle, const Projected& from, const Projected& to,
-                                Real area, int axis, const Share& share) const {
+  /// Visits the lines that the edge crosses: three to each row or column, a quarter of a pixel
+  /// apart. The middle one is the segment itself, whose boundary must not count as well.
+  MIPGRAD_INLINE void mark_edge(int image, const Projected& from, const Projected& to, int axis,
+                                const Share& share) const {
     const Extent& extent = boundaries.extent;
     const Point origin = mesh.viewport.centre<Real>(0, 0);
     const auto swapped = [axis](Real x, Real y) MIPGRAD_INLINE_LAMBDA {
@@ -144,23 +141,21 @@ struct MarkThinParts {
     const Point step = swapped(to.at.x - from.at.x, to.at.y - from.at.y);
     const Point size = swapped(Real(extent.width), Real(extent.height));
     const auto line_after = [&](Real y) MIPGRAD_INLINE_LAMBDA {
-      return static_cast<int>(math::ceil(math::clamp(2 * y + Real(0.5), Real(0), 2 * size.y)));
+      const auto quarters =
+          static_cast<int>(math::ceil(math::clamp(4 * y + 1, Real(0), 4 * size.y)));
+      return quarters - quarters / 4;
     };
     const int end = line_after(start.y + math::max(step.y, Real(0)));
-    const Real inwards = ((area > 0) == (step.y < 0)) == (axis == 0) ? 1 : -1;
     MIPGRAD_DONT_UNROLL
     for (int line = line_after(start.y + math::min(step.y, Real(0))) + share.first; line < end;
          line += share.step) {
-      const Real y = Real(line) / 2 - Real(0.25), part = (y - start.y) * math::reciprocal(step.y);
+      const int across = line / 3;
+      const Real y = Real(line + across - 1) / 4, part = (y - start.y) * math::reciprocal(step.y);
       const Real x = start.x + part * step.x, depth = from.depth + part * (to.depth - from.depth);
       if (!(x >= 0 && x < size.x - 1 && math::abs(depth) <= 1)) continue;
       const int along = static_cast<int>(x);
-      const Pixel p{image, axis == 0 ? line / 2 : along, axis == 0 ? along : line / 2};
-      if (hides(p, depth) & hides(p.moved(axis, 1), depth)) continue;
-      const Point at = swapped(x, y);
-      const math::Segment<Real> across{{at.x + origin.x, at.y + origin.y}, axis, 1};
-      const MeshInImage<Real> in_image{mesh.in(VertexSpace::clip), image};
-      if (is_narrower(in_image, triangle, across, inwards)) mark(p, axis);
+      const Pixel p{image, axis == 0 ? across : along, axis == 0 ? along : across};
+      if ((hides(p, depth) & hides(p.moved(axis, 1), depth)) == 0) mark(p, axis);
     }
   }
 

@@ -53,48 +53,21 @@ struct StepSamples {
   }
   MIPGRAD_INLINE bool is_idle() const { return boundaries.thin.slots() == 0; }
 
-  MIPGRAD_INLINE int work(int image, const math::PixelBox& box) const {
-    constexpr int kMostTiles = 64;
-    const math::PixelBox tiles = ThinPixels::tiles_of(box);
-    if (pixels_in(tiles) > kMostTiles) return pixels_in(box);
-    int count = 0;
-    MIPGRAD_DONT_UNROLL
-    for (int row = tiles.top, column = tiles.left; row <= tiles.bottom;) {
-      count += count_bits(pixels.within(box, image, row, column));
-      if (++column > tiles.right) ++row, column = tiles.left;
-    }
-    return count;
+  MIPGRAD_INLINE std::uint64_t tile(int image, int row, int column) const {
+    return pixels.tile(image, row, column);
   }
 
-  MIPGRAD_INLINE void draw(int image, const math::PixelBox& box, int triangle,
-                           const math::Coverage& coverage) const {
-    const math::PixelBox tiles = ThinPixels::tiles_of(box);
-    int row = tiles.top, column = tiles.left - 1;
-    std::uint64_t bits = 0;
-    unsigned axes = 0;
-    Pixel p{};
-    // The search is a loop of its own, so that a warp's threads then draw together.
-    const auto find_next = [&]() MIPGRAD_INLINE_LAMBDA {
-      MIPGRAD_DONT_UNROLL
-      while (axes == 0) {
-        if (bits == 0) {
-          if (++column > tiles.right) ++row, column = tiles.left;
-          if (row > tiles.bottom) return false;
-          bits = pixels.within(box, image, row, column);
-          continue;
-        }
-        const int bit = lowest_bit(bits);
-        bits &= bits - 1;
-        p = {image, row * ThinPixels::kSide + (bit >> ThinPixels::kShift),
-             column * ThinPixels::kSide + (bit & (ThinPixels::kSide - 1))};
-        const int x = job.grid.x(p.column), y = job.grid.y(p.row), pixel = job.grid.pixel();
-        if (!coverage.may_cover(x - pixel / 4, y - pixel / 4, x + pixel, y + pixel)) continue;
-        axes = boundaries.flags[boundaries.extent.index(p)] / kHasThinPart;
-      }
-      return true;
-    };
+  MIPGRAD_INLINE bool may_touch(const Pixel& p, const math::Coverage& coverage) const {
+    const int x = job.grid.x(p.column), y = job.grid.y(p.row), pixel = job.grid.pixel();
+    return coverage.may_cover(x - pixel / 4, y - pixel / 4, x + pixel, y + pixel);
+  }
+
+  MIPGRAD_INLINE void draw(const Pixel& p, int triangle, const math::Coverage& coverage) const {
     MIPGRAD_DONT_UNROLL
-    for (; find_next(); axes &= axes - 1) draw_segment(p, axes & 1 ? 0 : 1, triangle, coverage);
+    for (unsigned axes = boundaries.flags[boundaries.extent.index(p)] / kHasThinPart; axes != 0;
+         axes &= axes - 1) {
+      draw_segment(p, axes & 1 ? 0 : 1, triangle, coverage);
+    }
   }
 
   MIPGRAD_INLINE void draw_segment(const Pixel& p, int axis, int triangle,

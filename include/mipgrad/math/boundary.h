@@ -41,20 +41,20 @@ MIPGRAD_INLINE Real depth_between(const Cut<Real>& in, const Cut<Real>& out, Rea
   return (w > 0 ? in.z * after + out.z * before : out.z) * reciprocal(w > 0 ? w : out.w);
 }
 
-/// Fine meshes crinkle at their outlines, so a surface that goes back less than this is unbroken.
-inline constexpr float kCrinkle = 1.0f / 16;
-
 }  // namespace detail
 
 /// Follows the surface of `triangle` from the segment's start, backwards if `direction` is −1.
-/// Past a fold, it goes back by `pleat` segments in case it turns again and widens the outline.
-template <class Real, class Mesh>
+/// Past a fold, it goes back a little in case the surface turns again and widens the outline.
+/// `kHasty` gives up at a fold or after a few steps.
+template <bool kHasty = false, class Real, class Mesh>
 MIPGRAD_INLINE Reach<Real> follow_surface(const Mesh& mesh, int triangle,
                                           const Segment<Real>& segment, Real direction,
-                                          int looked_for, Real pleat = 1.5) {
+                                          int looked_for) {
   // An edge on the other sample still counts as lying between the two.
-  constexpr Real kOnSample = Real(1) / 1024, kCrinkle = detail::kCrinkle;
-  constexpr int kMostSteps = 1024;
+  constexpr Real kOnSample = Real(1) / 1024;
+  // Fine meshes crinkle at their outlines, so a surface that goes back less than this is unbroken.
+  constexpr Real kCrinkle = Real(1) / 16, kPleat = kHasty ? kCrinkle : Real(1.5);
+  constexpr int kMostSteps = kHasty ? 16 : 1024, kMostStepsInPleat = 12;
   using End = typename Reach<Real>::End;
 
   Reach<Real> reach;
@@ -63,6 +63,7 @@ MIPGRAD_INLINE Reach<Real> follow_surface(const Mesh& mesh, int triangle,
   if (!walk.start(triangle, in)) return reach;
   reach.first_depth = detail::depth_between<Real>(in, walk.cut(), 0);
   bool folded = false;
+  int steps_back = 0;
   MIPGRAD_DONT_UNROLL
   while (walk.steps() < kMostSteps) {
     const Cut<Real> out = walk.cut();
@@ -78,8 +79,11 @@ MIPGRAD_INLINE Reach<Real> follow_surface(const Mesh& mesh, int triangle,
     if (walk.steps() == 0 || distance > reach.distance) {
       reach = {End::stops, walk.half_edge(), distance, reach.first_depth, out.z * per_w};
     }
-    if (distance < reach.distance - pleat * segment.length) return reach;
-    folded = folded || distance < reach.distance - kCrinkle * segment.length;
+    if (distance < reach.distance - kPleat * segment.length) return reach;
+    const bool is_back = distance < reach.distance - kCrinkle * segment.length;
+    folded = folded || is_back;
+    steps_back = is_back ? steps_back + 1 : 0;
+    if (steps_back > kMostStepsInPleat) return reach;
     if (walk.enter() != Walk<Real, Mesh>::Step::made) return reach;
     if (walk.triangle() == looked_for) return folded ? reach : Reach<Real>{End::joins};
     if (!walk.cross()) return reach;
@@ -94,8 +98,8 @@ template <class Real, class Mesh>
 MIPGRAD_INLINE bool is_unbroken(const Mesh& mesh, const Segment<Real>& segment, int start_triangle,
                                 int end_triangle) {
   return start_triangle >= 0 && end_triangle >= 0 &&
-         follow_surface<Real>(mesh, start_triangle, segment, 1, end_triangle, detail::kCrinkle)
-                 .end == Reach<Real>::End::joins;
+         follow_surface<true>(mesh, start_triangle, segment, Real(1), end_triangle).end ==
+             Reach<Real>::End::joins;
 }
 
 /// For a segment that starts on an edge of `triangle`: whether, from there on, all of the surface
@@ -103,7 +107,7 @@ MIPGRAD_INLINE bool is_unbroken(const Mesh& mesh, const Segment<Real>& segment, 
 template <class Real, class Mesh>
 MIPGRAD_INLINE bool is_narrower(const Mesh& mesh, int triangle, const Segment<Real>& segment,
                                 Real direction) {
-  constexpr int kMostSteps = 128;
+  constexpr int kMostSteps = 40;  // Once around a tube of 20 sides.
   Walk<Real, Mesh> walk(mesh, segment, direction);
   Cut<Real> entry;
   if (!walk.start(triangle, entry)) return false;

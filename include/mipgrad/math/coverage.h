@@ -10,6 +10,23 @@
 
 namespace mipgrad::math {
 
+/// Of numbers that are not NaN. A GPU has an instruction for that, and a CPU for min() and max().
+MIPGRAD_INLINE float least_of(float a, float b, float c) {
+#ifdef __CUDA_ARCH__
+  return fminf(a, fminf(b, c));
+#else
+  return min(a, min(b, c));
+#endif
+}
+
+MIPGRAD_INLINE float most_of(float a, float b, float c) {
+#ifdef __CUDA_ARCH__
+  return fmaxf(a, fmaxf(b, c));
+#else
+  return max(a, max(b, c));
+#endif
+}
+
 /// Columns and rows, with both ends.
 struct PixelBox {
   int left, top, right, bottom;
@@ -59,12 +76,12 @@ struct GridVertex {
 
 inline constexpr float kHugeCoordinate = 1e30f;
 
-/// False for a position whose triangles are left out: NaN, or 10³⁰ or more, in any coordinate.
+/// False for a position whose triangles are left out: one with a NaN, or a size of 10³⁰ or more.
 template <class Real>
 MIPGRAD_INLINE bool is_usable(const Vertex<Real>& position) {
   const auto [x, y, z, w] = position;
   constexpr Real kHuge = kHugeCoordinate;
-  return abs(x) < kHuge && abs(y) < kHuge && abs(z) < kHuge && abs(w) < kHuge;
+  return abs(x) + abs(y) + abs(z) + abs(w) < kHuge;
 }
 
 /// False if the vertex's triangles are left out. In pixel space, `position.w` is 1.
@@ -100,8 +117,8 @@ struct GridTriangle {
 
   /// Whether it is snapped, and SmallCoverage can hold its edges.
   MIPGRAD_INLINE bool is_small(const SubpixelGrid& grid) const {
-    const float width = max(a.x, max(b.x, c.x)) - min(a.x, min(b.x, c.x));
-    const float height = max(a.y, max(b.y, c.y)) - min(a.y, min(b.y, c.y));
+    const float width = most_of(a.x, b.x, c.x) - least_of(a.x, b.x, c.x);
+    const float height = most_of(a.y, b.y, c.y) - least_of(a.y, b.y, c.y);
     return is_snapped() && width * height < 0x1p30f * static_cast<float>(grid.pixel());
   }
 
@@ -111,7 +128,7 @@ struct GridTriangle {
     int margin = 0;
     if (!is_snapped()) [[unlikely]] {
       if (is_outside(grid)) return {0, 0, -1, -1};
-      if (min(a.w, min(b.w, c.w)) <= 0) return grid.image();
+      if (least_of(a.w, b.w, c.w) <= 0) return grid.image();
       const float ws[3] = {a.w, b.w, c.w};
       MIPGRAD_UNROLL
       for (int k = 0; k < 3; ++k) {
@@ -122,11 +139,11 @@ struct GridTriangle {
     }
     const int half = grid.pixel() / 2, round_up = grid.pixel() - 1 - spread.after * half;
     const auto first = [&](const float(&at)[3], int origin) MIPGRAD_INLINE_LAMBDA {
-      const int least = static_cast<int>(min(at[0], min(at[1], at[2])));
+      const int least = static_cast<int>(least_of(at[0], at[1], at[2]));
       return ((least - origin + round_up) >> grid.bits) - margin;
     };
     const auto last = [&](const float(&at)[3], int origin) MIPGRAD_INLINE_LAMBDA {
-      const int most = static_cast<int>(max(at[0], max(at[1], at[2])));
+      const int most = static_cast<int>(most_of(at[0], at[1], at[2]));
       return ((most - origin + spread.before * half) >> grid.bits) + margin;
     };
     const int x0 = grid.x(0), y0 = grid.y(0);
@@ -158,12 +175,12 @@ struct EdgeFunction {
   }
 
   MIPGRAD_INLINE static EdgeFunction through(int x0, int y0, int x1, int y1) {
-    return {y0 - y1, x1 - x0, std::int64_t{x0} * y1 - std::int64_t{x1} * y0};
+    return {y0 - y1, x1 - x0, std::int64_t{x0} * y1 + std::int64_t{-x1} * y0};
   }
 
   /// A point on the edge belongs to the triangle to its right, or else to the one in later rows.
   MIPGRAD_INLINE EdgeFunction with_fill_rule() const {
-    return {per_x, per_y, offset - (per_x > 0 || (per_x == 0 && per_y > 0) ? 0 : 1)};
+    return {per_x, per_y, offset - ((per_x != 0 ? per_x : per_y) > 0 ? 0 : 1)};
   }
 };
 
@@ -329,7 +346,7 @@ MIPGRAD_INLINE bool set_up_snapped(const GridTriangle& triangle, Coverage& cover
               a.y,
               {a.z, std::fma(to_b, real(c.y - a.y), to_c * real(a.y - b.y)) * per_area,
                std::fma(to_c, real(b.x - a.x), to_b * real(a.x - c.x)) * per_area,
-               min(a.z, min(b.z, c.z)), max(a.z, max(b.z, c.z))}};
+               least_of(a.z, b.z, c.z), most_of(a.z, b.z, c.z)}};
   return true;
 }
 

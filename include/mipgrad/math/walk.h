@@ -3,6 +3,7 @@
 // Half-edge 3 t + k runs from corner k of triangle t to the next corner. A Mesh has:
 //   bool load(int triangle, Triangle<Real>&)
 //   int across(int half_edge)        The one that it meets. Negative at a border.
+//   void expect(int half_edge)       Says that across() will soon be asked about its triangle.
 //   int start_of(int half_edge)      Its first vertex. Negative if that is not there.
 //   Vertex<Real> vertex(int index)
 #pragma once
@@ -51,6 +52,7 @@ class Walk {
     if (triangle > kMaxTriangles) return false;
     first_ = remembered_ = triangle;
     const int first = 3 * triangle;
+    mesh_.expect(first);
     const int vertices[3] = {mesh_.start_of(first), mesh_.start_of(first + 1),
                              mesh_.start_of(first + 2)};
     if ((vertices[0] | vertices[1] | vertices[2]) < 0) return false;
@@ -89,6 +91,7 @@ class Walk {
   MIPGRAD_INLINE Step enter() {
     half_edge_ = mesh_.across(half_edge_);
     if (half_edge_ < 0) return Step::at_border;
+    mesh_.expect(half_edge_);
     const int from = mesh_.start_of(half_edge_);
     if (from < 0) return Step::at_border;
     starts_on_ = from == on_.vertex;

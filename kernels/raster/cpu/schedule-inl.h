@@ -95,10 +95,17 @@ struct Schedule {
   static void draw(const Context& context, const Target& target) {
     if (target.is_idle()) return;
     const auto wants = [&](int image, const PixelBox& box)
-                           HWY_ATTR { return target.work(image, box) > 0; };
+                           HWY_ATTR { return may_have_points(target, image, box); };
     const auto draw_band = [&](const Band& band) HWY_ATTR {
-      band.for_each_triangle([&](int triangle, const Coverage& coverage, const PixelBox& box)
-                                 HWY_ATTR { target.draw(band.image, box, triangle, coverage); });
+      band.for_each_triangle(
+          [&](int triangle, const Coverage& coverage, const PixelBox& box) HWY_ATTR {
+            Pixel p{};
+            for (kernels::PixelCursor cursor(band.image, box); !cursor.is_done();) {
+              if (cursor.advance(target, p) && target.may_touch(p, coverage)) {
+                target.draw(p, triangle, coverage);
+              }
+            }
+          });
     };
     for_each_band(context, target.drawing(), {}, Target::spread(), wants, draw_band);
   }

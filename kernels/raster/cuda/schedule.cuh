@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "raster/plain.h"
 #include "raster/schedule.h"
 #include "rasterize/cuda/draw.cuh"
 
@@ -10,26 +11,59 @@ namespace mipgrad::cuda {
 
 using kernels::Adder;
 
-inline constexpr int kPixelRows = 8, kStripWarps = 4, kMostStripRows = 16, kListThreads = 128;
+inline constexpr int kPixelRows = 8, kMostStripRows = 16, kListThreads = 128;
+
+/// For the launch bounds of one-warp blocks. Some GPUs hold only 16 blocks on a multiprocessor.
+constexpr int warps_that_fit([[maybe_unused]] int warps) {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+  return warps;
+#else
+  return 16;
+#endif
+}
+
+template <bool kPlain, class Stage>
+__device__ __forceinline__ decltype(auto) known(const Stage& stage) {
+  if constexpr (kPlain) {
+    Stage copy = stage;
+    const kernels::AssumePlain assume;
+    copy.layouts(assume);
+    return copy;
+  } else {
+    return stage;
+  }
+}
+
+/// Calls body(std::bool_constant<whether the stage is plain>{}).
+template <class Stage, class Body>
+void with_plainness(Stage stage, const Body& body) {
+  if constexpr (kernels::MayBePlain<Stage>) {
+    kernels::IsPlain is_plain{Stage::kChunk};
+    stage.layouts(is_plain);
+    if (is_plain.result) return body(std::true_type{});
+  }
+  body(std::false_type{});
+}
 
 /// A block is a warp wide. Its place in the grid is (column, row, image).
-template <class Stage>
+template <class Stage, bool kPlain>
 __global__ void __launch_bounds__(kWarpSize* kPixelRows)
-    pixel_kernel(const __grid_constant__ Stage stage, Extent extent, int first_image) {
+    pixel_kernel(const __grid_constant__ Stage given, Extent extent, int first_image) {
+  const auto& stage = known<kPlain>(given);
   const Pixel p{static_cast<int>(first_image + blockIdx.z),
                 static_cast<int>(blockIdx.y * kPixelRows + threadIdx.y),
                 static_cast<int>(blockIdx.x * kWarpSize + threadIdx.x)};
   if (p.row < extent.height && p.column < extent.width) stage(p);
 }
 
-/// A warp's pixels: a column of `rows` for each lane, so that its loads coalesce.
+/// A warp's pixels: a column of `rows` for each lane, so that its loads coalesce. It is a block of
+/// its own, since strips differ widely in their work.
 struct Strip {
   Pixel first;
   int rows;
 
   __device__ Strip(const Extent& extent, int first_image, int most_rows)
-      : first{static_cast<int>(first_image + blockIdx.z),
-              static_cast<int>((blockIdx.y * kStripWarps + threadIdx.y) * most_rows),
+      : first{static_cast<int>(first_image + blockIdx.z), static_cast<int>(blockIdx.y * most_rows),
               static_cast<int>(blockIdx.x * kWarpSize)},
         rows(math::min(most_rows, extent.height - first.row)) {}
 
@@ -50,11 +84,11 @@ __device__ __forceinline__ int sum_before(int value, int lane) {
 }
 
 /// A warp queues its strip's work, so that all its lanes then have some.
-template <class Stage>
-__global__ void __launch_bounds__(kWarpSize* kStripWarps, Stage::kBlocks)
-    sparse_kernel(const __grid_constant__ Stage stage, Extent extent, int first_image, int rows) {
-  __shared__ std::uint16_t queues[kStripWarps][2 * kMostStripRows * kWarpSize];
-  std::uint16_t* const queue = queues[threadIdx.y];
+template <class Stage, bool kPlain>
+__global__ void __launch_bounds__(kWarpSize, warps_that_fit(Stage::kWarps))
+    sparse_kernel(const __grid_constant__ Stage given, Extent extent, int first_image, int rows) {
+  const auto& stage = known<kPlain>(given);
+  __shared__ std::uint16_t queue[2 * kMostStripRows * kWarpSize];
   const Strip strip(extent, first_image, rows);
   const int lane = threadIdx.x;
   unsigned bits = 0;
@@ -90,9 +124,10 @@ __global__ void __launch_bounds__(kWarpSize* kStripWarps, Stage::kBlocks)
   }
 }
 
-template <class Stage>
+template <class Stage, bool kPlain>
 __global__ void __launch_bounds__(kListThreads, 4)
-    listed_kernel(const __grid_constant__ Stage stage) {
+    listed_kernel(const __grid_constant__ Stage given) {
+  const auto& stage = known<kPlain>(given);
   const std::int64_t count = stage.count();
   for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count;
        i += std::int64_t{gridDim.x} * blockDim.x) {
@@ -122,12 +157,12 @@ __device__ __forceinline__ bool sum_stretches(int triangle, Sums& sums) {
   return first;
 }
 
-template <class Stage>
-__global__ void __launch_bounds__(kWarpSize* kStripWarps, 4)
-    run_kernel(const __grid_constant__ Stage stage, Extent extent, int first_image, int rows) {
+template <class Stage, bool kPlain>
+__global__ void __launch_bounds__(kWarpSize, 16)
+    run_kernel(const __grid_constant__ Stage given, Extent extent, int first_image, int rows) {
+  const auto& stage = known<kPlain>(given);
   constexpr int kAhead = 3;
-  __shared__ int all_triangles[kStripWarps][kMostStripRows][kWarpSize];
-  const auto triangles = all_triangles[threadIdx.y];
+  __shared__ int triangles[kMostStripRows][kWarpSize];
   const Strip strip(extent, first_image, rows);
   const int lane = threadIdx.x;
   const bool inside = strip.first.column + lane < extent.width;
@@ -208,8 +243,8 @@ __global__ void __launch_bounds__(kListThreads, 8)
   for (const bool is_long : {false, true}) {
     const std::int64_t count = list.counts[is_long];
     // Threads that would be idle share the loops.
-    int shift = is_long ? 4 : 0;
-    while (shift < (is_long ? 10 : 2) && count << shift < threads) ++shift;
+    int shift = is_long ? 3 : 0;
+    while (is_long && shift < 10 && count << shift < threads) ++shift;
     for (std::int64_t i = blockIdx.x * kListThreads + threadIdx.x; i < count << shift;
          i += threads) {
       const ChosenList::Entry entry = list.at(is_long, i >> shift);
@@ -225,24 +260,35 @@ struct Schedule {
     for_image_groups(extent.images, kMostImages, [&](int first, unsigned images) {
       const dim3 blocks(blocks_for(extent.width, kWarpSize), blocks_for(extent.height, kPixelRows),
                         images);
-      launch(context, pixel_kernel<Stage>, {blocks, {kWarpSize, kPixelRows}}, stage, extent, first);
+      with_plainness(stage, [&](auto plain) {
+        launch(context, pixel_kernel<Stage, plain>, {blocks, {kWarpSize, kPixelRows}}, stage,
+               extent, first);
+      });
     });
   }
 
   template <class Stage>
   static void sparse(const Context& context, const Extent& extent, const Adder*,
                      const Stage& stage) {
-    launch_strips(context, sparse_kernel<Stage>, extent, stage);
+    // Where many pixels are confirmed, a tall strip would keep its warp long after the others.
+    const int most_rows = kernels::Confirms<Stage> ? kMostStripRows / 2 : kMostStripRows;
+    with_plainness(stage, [&](auto plain) {
+      launch_strips(context, sparse_kernel<Stage, plain>, extent, most_rows, stage);
+    });
   }
 
   template <class Stage>
   static void listed(const Context& context, std::int64_t most, const Adder*, const Stage& stage) {
-    launch(context, listed_kernel<Stage>, list_shape(most), stage);
+    with_plainness(stage, [&](auto plain) {
+      launch(context, listed_kernel<Stage, plain>, list_shape(most), stage);
+    });
   }
 
   template <class Stage>
   static void runs(const Context& context, const Extent& extent, const Adder&, const Stage& stage) {
-    launch_strips(context, run_kernel<Stage>, extent, stage);
+    with_plainness(stage, [&](auto plain) {
+      launch_strips(context, run_kernel<Stage, plain>, extent, kMostStripRows, stage);
+    });
   }
 
   template <class Stage>
@@ -276,14 +322,15 @@ struct Schedule {
   /// Tall strips mean few atomics and full queues, while there are threads enough for the device.
   template <class Stage>
   static void launch_strips(const Context& context, void (*kernel)(Stage, Extent, int, int),
-                            const Extent& extent, const Stage& stage) {
+                            const Extent& extent, int most_rows, const Stage& stage) {
     constexpr std::int64_t kEnoughThreads = 1 << 19;
+    const int least_rows = std::max(2, extent.height / kMostImages + 1);
     const auto rows = static_cast<int>(
-        std::clamp<std::int64_t>(extent.pixels() / kEnoughThreads, 2, kMostStripRows));
+        std::clamp<std::int64_t>(extent.pixels() / kEnoughThreads, least_rows, most_rows));
     for_image_groups(extent.images, kMostImages, [&](int first, unsigned images) {
-      const dim3 blocks(blocks_for(extent.width, kWarpSize),
-                        blocks_for(extent.height, rows * kStripWarps), images);
-      launch(context, kernel, {blocks, {kWarpSize, kStripWarps}}, stage, extent, first, rows);
+      const dim3 blocks(blocks_for(extent.width, kWarpSize), blocks_for(extent.height, rows),
+                        images);
+      launch(context, kernel, {blocks, kWarpSize}, stage, extent, first, rows);
     });
   }
 };

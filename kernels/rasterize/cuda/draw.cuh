@@ -1,5 +1,5 @@
-// Triangles of three sizes. A thread draws a small one, and a warp a middling one, straight to the
-// target; one atomic on a packed depth and index settles what is seen, as in B. Karis et al., "A
+// Triangles by their size. Small ones go straight to the target, a warp's worth at a
+// time; one atomic on a packed depth and index settles what is seen, as in B. Karis et al., "A
 // deep dive into Nanite virtualized geometry", 2021. Large ones are listed, and each tile of the
 // image then picks its own from the list. The list has room for every triangle, so nothing
 // overflows and the host never waits.
@@ -63,22 +63,6 @@ struct LargeList {
   int shift;
 };
 
-/// Calls visit(column, row) for one of kLanes lanes' share of a box's pixels.
-template <int kLanes, class Visit>
-__device__ __forceinline__ void share_pixels(int width, int height, int lane, const Visit& visit) {
-  int rows = 0, columns = 1, row = 0, column = 0;
-  if constexpr (kLanes > 1) {
-    rows = small_quotient(kLanes, width), columns = kLanes - rows * width;
-    row = small_quotient(lane, width), column = lane - row * width;
-  }
-#pragma unroll 1
-  while (row < height) {
-    visit(column, row);
-    row += rows, column += columns;
-    if (column >= width) ++row, column -= width;
-  }
-}
-
 struct alignas(16) SetUpTriangle {
   Coverage coverage;
   PixelBox box;
@@ -86,87 +70,115 @@ struct alignas(16) SetUpTriangle {
   bool covers_box;
 };
 
-/// What the kernels below ask of a Target. They draw a Patch with one lane or a warp. A tile keeps
-/// a State for each pixel: begin(), then draw() for each large triangle, then end().
+/// What the kernels below ask of a Target. A warp paints the Patches that its lanes have. A tile
+/// keeps a State for each pixel: begin(), then draw() for each large triangle, then end().
 template <class Target>
 struct Painter : Target {
-  static constexpr int kMostAlone = 32;
+  /// The grid is kept small, since a Target is often idle.
+  static constexpr std::int64_t kMostBlocks = 4096;
+  static constexpr int kBlocksAtOnce = 6;
   static constexpr bool kSkipsEdges = false;  ///< Whether draw() gains from `covers_box`.
   using Patch = SetUpTriangle;
   struct State {};
 
-  __device__ Patch patch(int, const PixelBox& box, int triangle, const Coverage& coverage) const {
+  __device__ bool wants(int image, const PixelBox& box) const {
+    return kernels::may_have_points(*this, image, box);
+  }
+  __device__ Patch patch(const PixelBox& box, int triangle, const Coverage& coverage) const {
     return {coverage, box, triangle, false};
   }
 
-  template <int kLanes>
-  __device__ __forceinline__ void paint(int image, const Patch& patch, int lane) const {
-    if constexpr (kLanes == 1) {
-      Target::draw(image, patch.box, patch.triangle, patch.coverage);
-    } else {
-      share_pixels<kLanes>(patch.box.width(), patch.box.height(), lane, [&](int column, int row) {
-        State none;
-        draw(none, {image, patch.box.top + row, patch.box.left + column}, patch);
-      });
+  /// The lanes queue their triangles' pixels, and draw them a warp's worth at a time.
+  __device__ __forceinline__ void paint(int image, bool has_patch, const Patch& own, int) const {
+    struct Item {
+      int row, column, owner;
+    };
+    __shared__ Patch patches[kDrawThreads];
+    __shared__ Item queues[kDrawThreads / kWarpSize][2 * kWarpSize];
+    Item* const queue = queues[threadIdx.x / kWarpSize];
+    const int lane = threadIdx.x % kWarpSize;
+    if (has_patch) patches[threadIdx.x] = own;
+    kernels::PixelCursor cursor(image, has_patch ? own.box : PixelBox{});
+    int count = 0;
+    for (bool searching = true; searching || count > 0;) {
+      Pixel p{};
+      has_patch = has_patch && !cursor.is_done();
+      searching = __ballot_sync(kFullWarp, has_patch) != 0;
+      const bool found =
+          has_patch && cursor.advance(*this, p) && Target::may_touch(p, own.coverage);
+      const unsigned finders = __ballot_sync(kFullWarp, found);
+      const Item item{p.row, p.column, static_cast<int>(threadIdx.x)};
+      if (found) queue[count + __popc(finders & ((1u << lane) - 1))] = item;
+      count += __popc(finders);
+      if (searching && count < kWarpSize) continue;
+      __syncwarp();
+      const int rest = math::max(count - kWarpSize, 0);
+      if (rest + lane < count) {
+        const Item next = queue[rest + lane];
+        const Coverage coverage = patches[next.owner].coverage;
+        Target::draw({image, next.row, next.column}, patches[next.owner].triangle, coverage);
+      }
+      count = rest;
+      __syncwarp();
     }
   }
 
   __device__ bool has_tile(int image, const PixelBox& box, int large) const {
-    return large > 0 && Target::work(image, box) > 0;
+    return large > 0 && wants(image, box);
   }
   __device__ State begin(const Pixel&) const { return {}; }
   __device__ __forceinline__ void draw(State&, const Pixel& p, const SetUpTriangle& drawn) const {
-    Target::draw(p.image, {p.column, p.row, p.column, p.row}, drawn.triangle, drawn.coverage);
+    constexpr int kSide = kernels::PixelCursor::kSide;
+    const std::uint64_t tile = Target::tile(p.image, p.row / kSide, p.column / kSide);
+    if ((tile >> (p.row % kSide * kSide + p.column % kSide) & 1) != 0 &&
+        Target::may_touch(p, drawn.coverage)) {
+      Target::draw(p, drawn.triangle, drawn.coverage);
+    }
   }
   __device__ void end(const State&, const Pixel&) const {}
 };
 
+/// Images are the grid's first axis, so that those which share a mesh read it at the same time.
 template <class Painter>
-__global__ void __launch_bounds__(kDrawThreads, 8)
+__global__ void __launch_bounds__(kDrawThreads,
+                                  blocks_that_fit(Painter::kBlocksAtOnce, kDrawThreads))
     draw_kernel(const __grid_constant__ ImageGroup group, const __grid_constant__ Painter painter,
                 LargeList large, int per_warp) {
-  using Patch = typename Painter::Patch;
-  __shared__ Patch shared[kDrawThreads];
   if (painter.is_idle()) return;
   const Drawing drawing = painter.drawing();
-  const int lane = threadIdx.x % kWarpSize, image = group.first_image + blockIdx.y;
+  const int lane = threadIdx.x % kWarpSize, image = group.first_image + blockIdx.x;
   const TriangleSpan range =
-      group.has_ranges ? group.ranges[blockIdx.y] : TriangleSpan{0, drawing.mesh.triangles.count};
-  const int i =
-      (blockIdx.x * (kDrawThreads / kWarpSize) + threadIdx.x / kWarpSize) * per_warp + lane;
-  const int triangle = range.first + i;
-
-  bool middling = false;
-  math::GridTriangle placed;
-  if (lane < per_warp && i < range.count && drawing.place(image, triangle, placed)) {
-    const PixelBox box = placed.bounds(drawing.grid, Painter::spread());
-    const int work = box.is_empty() ? 0 : painter.work(image, box);
-    Coverage coverage;
-    if (work > 0 &&
-        (kernels::pixels_in(box) >= large.least_pixels || !placed.is_small(drawing.grid))) {
-      const auto step = [&](int pixel) { return static_cast<std::uint8_t>(pixel >> large.shift); };
-      large.entries[blockIdx.y * large.room + atomicAdd(large.last + blockIdx.y, 1) + 1] = {
-          triangle, step(box.left), step(box.top), step(box.right), step(box.bottom)};
-    } else if (work > 0 && set_up_snapped(placed, coverage)) {
-      const Patch patch = painter.patch(image, box, triangle, coverage);
-      middling = work > Painter::kMostAlone;
-      if (middling) {
-        shared[threadIdx.x] = patch;
-      } else {
-        painter.template paint<1>(image, patch, 0);
+      group.has_ranges ? group.ranges[blockIdx.x] : TriangleSpan{0, drawing.mesh.triangles.count};
+  constexpr int kWarps = kDrawThreads / kWarpSize;
+#pragma unroll 1
+  for (int first = (blockIdx.y * kWarps + threadIdx.x / kWarpSize) * per_warp; first < range.count;
+       first += gridDim.y * kWarps * per_warp) {
+    const int triangle = range.first + first + lane;
+    bool has_patch = false;
+    typename Painter::Patch patch;
+    math::GridTriangle placed;
+    if (lane < per_warp && first + lane < range.count && drawing.place(image, triangle, placed)) {
+      const PixelBox box = placed.bounds(drawing.grid, Painter::spread());
+      const bool wanted = !box.is_empty() && painter.wants(image, box);
+      Coverage coverage;
+      if (wanted && (std::int64_t{box.width()} * box.height() >= large.least_pixels ||
+                     !placed.is_small(drawing.grid))) {
+        const auto step = [&](int pixel) {
+          return static_cast<std::uint8_t>(pixel >> large.shift);
+        };
+        large.entries[blockIdx.x * large.room + atomicAdd(large.last + blockIdx.x, 1) + 1] = {
+            triangle, step(box.left), step(box.top), step(box.right), step(box.bottom)};
+      } else if (wanted && set_up_snapped(placed, coverage)) {
+        patch = painter.patch(box, triangle, coverage);
+        has_patch = true;
       }
     }
-  }
-  unsigned waiting = __ballot_sync(kFullWarp, middling);
-  __syncwarp();
-  for (; waiting != 0; waiting &= waiting - 1) {
-    const Patch next = shared[threadIdx.x - lane + __ffs(waiting) - 1];
-    painter.template paint<kWarpSize>(image, next, lane);
+    if (__ballot_sync(kFullWarp, has_patch) != 0) painter.paint(image, has_patch, patch, per_warp);
   }
 }
 
 template <class Painter>
-__global__ void __launch_bounds__(kTileSide* kTileWarps, 7)
+__global__ void __launch_bounds__(kTileSide* kTileWarps, 6)
     tile_kernel(const __grid_constant__ Painter painter, LargeList large, int first_image) {
   constexpr int kThreads = kTileSide * kTileWarps;
   __shared__ SetUpTriangle found[kThreads];
@@ -256,7 +268,9 @@ void draw_triangles(const Context& context, std::span<const TriangleSpan> ranges
     const auto per_warp = static_cast<int>(
         std::clamp<std::int64_t>(large.room * images / kEnoughWarps, 1, kWarpSize));
     if (most > 0) {
-      const dim3 blocks(blocks_for(most, per_warp * (kDrawThreads / kWarpSize)), images);
+      const auto each = std::clamp<std::int64_t>(Painter::kMostBlocks / images, 1, kMostImages);
+      const dim3 blocks(images, std::min<unsigned>(
+                                    blocks_for(most, per_warp * (kDrawThreads / kWarpSize)), each));
       launch(context, draw_kernel<Painter>, {blocks, kDrawThreads}, group, painter, large,
              per_warp);
     }

@@ -7,13 +7,30 @@ namespace {
 
 using math::FragmentKey;
 
+/// Calls visit(column, row) for one of kLanes lanes' share of a box's pixels.
+template <int kLanes, class Visit>
+__device__ __forceinline__ void share_pixels(int width, int height, int lane, const Visit& visit) {
+  int rows = 0, columns = 1, row = 0, column = 0;
+  if constexpr (kLanes > 1) {
+    rows = small_quotient(kLanes, width), columns = kLanes - rows * width;
+    row = small_quotient(lane, width), column = lane - row * width;
+  }
+#pragma unroll 1
+  while (row < height) {
+    visit(column, row);
+    row += rows, column += columns;
+    if (column >= width) ++row, column -= width;
+  }
+}
+
 /// The usual jobs get kernels of their own: float32, with no layer to draw behind.
 enum class Job : std::uint8_t { in_clip_space, in_pixel_space, any };
 
 /// A Painter. Large triangles meet the others' keys in registers, on their way to the outputs.
 template <class Real, Job kJob>
 struct NearestKeys {
-  static constexpr int kMostAlone = 64;
+  static constexpr std::int64_t kMostBlocks = 16384;
+  static constexpr int kBlocksAtOnce = 8;
   static constexpr bool kSkipsEdges = true;
   using State = FragmentKey;
 
@@ -34,20 +51,37 @@ struct NearestKeys {
   }
   __device__ static math::PointSpread spread() { return {}; }
   __device__ bool is_idle() const { return false; }
-  __device__ int work(int, const PixelBox& box) const { return kernels::pixels_in(box); }
+  __device__ bool wants(int, const PixelBox&) const { return true; }
 
   __device__ __forceinline__ FragmentKey key(const Pixel& p, float depth, int triangle) const {
     const FragmentKey found = drawing().key(depth, triangle);
     return kJob == Job::any && found <= behind.last_key(p) ? math::kNoFragment : found;
   }
 
-  __device__ Patch patch(int, const PixelBox& box, int triangle, const Coverage& coverage) const {
+  __device__ Patch patch(const PixelBox& box, int triangle, const Coverage& coverage) const {
     const auto small = math::SmallCoverage::of(coverage, job.grid, box);
     return {small, box.left, box.top, box.width(), box.height(), triangle};
   }
 
+  /// A lane fills a few pixels alone, and the whole warp fills more.
+  __device__ __forceinline__ void paint(int image, bool has_patch, const Patch& own,
+                                        int per_warp) const {
+    __shared__ Patch patches[kDrawThreads];
+    const int lane = threadIdx.x % kWarpSize;
+    const bool shares = has_patch && own.width * own.height > 2 * per_warp;
+    if (shares) patches[threadIdx.x] = own;
+    if (has_patch && !shares) fill<1>(image, own, 0);
+    unsigned waiting = __ballot_sync(kFullWarp, shares);
+    __syncwarp();
+    for (; waiting != 0; waiting &= waiting - 1) {
+      const Patch next = patches[threadIdx.x - lane + __ffs(waiting) - 1];
+      fill<kWarpSize>(image, next, lane);
+    }
+    __syncwarp();
+  }
+
   template <int kLanes>
-  __device__ __forceinline__ void paint(int image, const Patch& patch, int lane) const {
+  __device__ __forceinline__ void fill(int image, const Patch& patch, int lane) const {
     FragmentKey* const first = keys + job.extent.index({image, patch.top, patch.left});
     share_pixels<kLanes>(patch.width, patch.height, lane, [&](int column, int row) {
       if (!patch.coverage.covers(column, row)) return;
