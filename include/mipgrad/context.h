@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -17,6 +18,9 @@ enum class Device : std::uint8_t { cpu, cuda };
 /// which some virtual GPUs lack.
 class Context {
  public:
+  /// Gives memory as allocate() does, or throws OutOfDeviceMemory.
+  using Allocator = std::function<std::shared_ptr<void>(std::size_t bytes)>;
+
   /// `threads` = 0 uses every core, and so does any number above theirs. A container's CPU quota
   /// counts as that many cores.
   static Context cpu(int threads = 0);
@@ -31,9 +35,13 @@ class Context {
 
   /// The same device and scratch memory on another stream.
   Context on_stream(void* stream) const;
-  /// The same, but every operation gives the same bits on every run. That changes only the
-  /// backward of sample() and grid_sample() on CUDA: all else is always repeatable.
+  /// The same, but every operation gives the same bits on every run. On CUDA, that changes the
+  /// backwards of sample(), grid_sample() and the rasterizer: all else is always repeatable.
   Context with_deterministic(bool deterministic = true) const;
+  /// The same, with its memory from the program's own allocator, so that only one of the two keeps
+  /// a cache. On CUDA a block is released while work that uses it may still be queued on the
+  /// stream.
+  Context with_allocator(Allocator allocator) const;
 
   Device device() const { return device_; }
   bool is_cuda() const { return device_ == Device::cuda; }
@@ -68,6 +76,7 @@ class Context {
   int threads_ = 1;
   void* stream_ = nullptr;
   std::shared_ptr<void> resources_;
+  std::shared_ptr<const Allocator> allocator_;
 };
 
 }  // namespace mipgrad

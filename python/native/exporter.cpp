@@ -5,11 +5,21 @@
 
 namespace mipgrad::python {
 
-/// DLPackExchangeAPI, as dlpack.h lays it out in major version 1.
+/// DLManagedTensorVersioned and DLPackExchangeAPI, as dlpack.h lays them out in major version 1.
+struct ManagedTensor {
+  std::uint32_t major_version, minor_version;
+  void* manager;
+  void (*deleter)(ManagedTensor*);
+  std::uint64_t flags;
+  nb::dlpack::dltensor tensor;
+};
+
 struct ExchangeApi {
   std::uint32_t major_version, minor_version;
   const void* previous;
-  void *allocate, *managed_from_object, *managed_to_object;
+  int (*allocate)(nb::dlpack::dltensor* prototype, ManagedTensor** result, void* error,
+                  void (*set_error)(void* error, const char* kind, const char* message));
+  void *managed_from_object, *managed_to_object;
   int (*tensor_from_object)(void* object, nb::dlpack::dltensor* tensor);
 };
 
@@ -78,6 +88,25 @@ Exporter::Exporter(std::vector<nb::object> types, const nb::object& exchange_api
   const auto* api = static_cast<const ExchangeApi*>(
       nb::cast<nb::capsule>(exchange_api).data("dlpack_exchange_api"));
   if (api->major_version == 1 && api->tensor_from_object) exchange_ = api;
+}
+
+Context Exporter::with_own_allocator(const Context& context) const {
+  // In deterministic mode, PyTorch would fill each new block.
+  if (!exchange_ || !context.is_cuda() || context.deterministic()) return context;
+  const nb::dlpack::device device{nb::device::cuda::value, context.device_index()};
+  return context.with_allocator([api = exchange_, device](std::size_t bytes) {
+    auto size = static_cast<std::int64_t>(bytes);
+    nb::dlpack::dltensor prototype{
+        .device = device, .ndim = 1, .dtype = nb::dtype<std::uint8_t>(), .shape = &size};
+    ManagedTensor* block = nullptr;
+    std::string error;
+    const auto set_error = [](void* text, const char*, const char* message) {
+      *static_cast<std::string*>(text) = message;
+    };
+    if (api->allocate(&prototype, &block, &error, set_error) != 0) throw OutOfDeviceMemory(error);
+    return std::shared_ptr<void>(static_cast<char*>(block->tensor.data) + block->tensor.byte_offset,
+                                 [block](void*) { block->deleter(block); });
+  });
 }
 
 bool Exporter::describe(nb::handle array, nb::dlpack::dltensor& tensor, Borrowed& borrowed) const {

@@ -28,6 +28,10 @@ class Exporter {
   /// The same, with a lazy array's values written out.
   std::optional<int> input(nb::handle array, View& view, Borrowed& borrowed) const;
 
+  /// On a GPU, with scratch memory from the library's cache where its exchange table lends that.
+  /// The context's stream must be the library's current one.
+  Context with_own_allocator(const Context& context) const;
+
   /// Bytes that are equal for calls that differ only in their arrays' addresses and values. None if
   /// an input isn't plain, or an option isn't made of plain numbers and strings.
   nb::object signature(const nb::tuple& inputs, const nb::dict& options, bool differentiated) const;

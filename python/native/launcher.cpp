@@ -51,7 +51,7 @@ class Launcher {
              std::to_string(inputs.size()));
     }
     const nb::object context_object = context_();
-    const auto& context = nb::cast<const Context&>(context_object);
+    const Context context = exporter_.with_own_allocator(nb::cast<const Context&>(context_object));
     const int device = device_of(context);
     std::vector<std::optional<View>> views(declared_.arrays.size());
     Borrowed borrowed;

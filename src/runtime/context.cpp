@@ -54,6 +54,12 @@ Context Context::with_deterministic(bool deterministic) const {
   return context;
 }
 
+Context Context::with_allocator(Allocator allocator) const {
+  Context context = *this;
+  context.allocator_ = allocator ? std::make_shared<Allocator>(std::move(allocator)) : nullptr;
+  return context;
+}
+
 std::string Context::description() const {
   if (is_cuda()) return cuda::device_name(device_index_);
   return "CPU, " + std::to_string(threads_) + (threads_ == 1 ? " thread" : " threads");
@@ -61,6 +67,7 @@ std::string Context::description() const {
 
 std::shared_ptr<void> Context::allocate(std::size_t bytes) const {
   if (bytes == 0) return nullptr;
+  if (allocator_) return (*allocator_)(bytes);
   return is_cuda() ? cuda::allocate(*this, bytes) : platform::allocate(bytes);
 }
 

@@ -194,6 +194,18 @@ def test_a_cuda_graph_replays_it_on_new_positions():
         assert_near(replayed, torch.autograd.grad(loss(*inputs), inputs))
 
 
+def test_scratch_memory_comes_from_pytorch_and_goes_back():
+    if not (torch.cuda.is_available() and hasattr(torch.Tensor, "__dlpack_c_exchange_api__")):
+        pytest.skip("GPU test skipped: no CUDA device, or a PyTorch that lends no memory")
+    positions, triangles = (t.cuda() for t in soup(10))
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    found = mipgrad.rasterize(positions.float(), triangles, (1024, 1024))
+    assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() >= 8 << 20
+    del found
+    assert torch.cuda.memory_allocated() == before
+
+
 def test_a_second_derivative_is_refused():
     loss, inputs = scene("cpu", 10)
     (gradient,) = torch.autograd.grad(loss(*inputs), inputs[0], create_graph=True)

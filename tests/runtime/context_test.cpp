@@ -21,6 +21,22 @@ TEST(ContextTest, ACpuQuotaLimitsTheThreads) {
   EXPECT_EQ(Context::cpu(1 << 20).threads(), Context::cpu().threads());
 }
 
+TEST(ContextTest, AnAllocatorServesTheContextAndItsCopies) {
+  alignas(64) char block[64];
+  std::size_t in_use = 0;
+  const Context plain = Context::cpu();
+  const Context lent = plain.with_allocator([&](std::size_t bytes) {
+    in_use += bytes;
+    return std::shared_ptr<void>(block, [&, bytes](void*) { in_use -= bytes; });
+  });
+  std::shared_ptr<void> memory = lent.with_deterministic().allocate(40);
+  EXPECT_EQ(memory.get(), block);
+  EXPECT_NE(plain.allocate(8).get(), block);
+  EXPECT_EQ(in_use, 40U);
+  memory.reset();
+  EXPECT_EQ(in_use, 0U);
+}
+
 #if !MIPGRAD_WITH_CUDA
 TEST(ContextTest, ABuildWithoutCudaSaysSo) {
   EXPECT_EQ(Context::why_not_cuda(), "this mipgrad was built without the CUDA Toolkit");
