@@ -33,9 +33,25 @@ struct WireKeys {
     const bool on_line = ((bits & 1) != 0 && meets_diamond(placed.a, placed.b, x, y, half)) ||
                          ((bits & 2) != 0 && meets_diamond(placed.b, placed.c, x, y, half)) ||
                          ((bits & 4) != 0 && meets_diamond(placed.c, placed.a, x, y, half));
-    if (!on_line && !coverage.covers(x, y)) return;
-    keep_nearest(keys + job.extent.index(p),
-                 job.key(coverage.depth(x, y), on_line ? triangle : kInterior));
+    const bool inside = coverage.covers(x, y);
+    if (!on_line && !inside) return;
+    const float depth = inside ? coverage.depth(x, y) : depth_beside(placed, x, y);
+    keep_nearest(keys + job.extent.index(p), job.key(depth, on_line ? triangle : kInterior));
+  }
+
+  /// By barycentrics that are clamped to [0, 1], and scaled to sum to 1 again.
+  MIPGRAD_INLINE static float depth_beside(const math::GridTriangle& placed, double x, double y) {
+    const auto area = [&](const math::GridVertex& from, const math::GridVertex& to) {
+      return std::fma(from.x - x, to.y - y, -(to.x - x) * (from.y - y));
+    };
+    const auto& [a, b, c] = placed;
+    const double of_a = area(b, c), of_b = area(c, a), of_c = area(a, b);
+    const auto weight = [&](double part) {
+      return math::clamp(part / (of_a + of_b + of_c), 0.0, 1.0);
+    };
+    const double u = weight(of_a), v = weight(of_b), w = weight(of_c);
+    return static_cast<float>(std::fma(u, double{a.z}, std::fma(v, double{b.z}, w * c.z)) /
+                              (u + v + w));
   }
 
   /// Turned by 45°, the diamond is a square. In pixel space, every vertex's w is 1.

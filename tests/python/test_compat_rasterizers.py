@@ -296,6 +296,16 @@ def test_drtks_wireframe(device):
     assert not depth[[0, 9]].any()
 
 
+def test_a_wire_beside_its_triangle_has_the_depth_of_clamped_barycentrics(device):
+    v = torch.tensor([[[1.0, 2.25, 1], [9, 2.25, 2], [1, 4.25, 4]]], device=device)
+    vi = torch.tensor([[1 << 28, 1, 2]], dtype=torch.int32, device=device)
+    depth, index_img = drtk.rasterize_with_depth(v, vi, 10, 10, True)
+    assert index_img[0, 2, 5] == 0
+    weights = torch.tensor([0.625, 0.5, 0.0])  # The last is -0.125 before it is clamped.
+    expected = weights.sum() / (weights / torch.tensor([1, 2, 4])).sum()
+    assert_close(depth[0, 2, 5].cpu(), expected)
+
+
 def camera(count=2):
     turn = torch.linalg.matrix_exp(0.1 * torch.randn(count, 3, 3).double().triu(1))
     camrot = torch.linalg.qr(turn).Q * torch.linalg.qr(turn).R.diagonal(0, 1, 2).sign()[:, None]
