@@ -7,6 +7,9 @@
 
 namespace mipgrad {
 
+/// The images of one call to find_boundaries() or render() together have fewer pixels than this.
+inline constexpr std::int64_t kMaxAntialiasedPixels = std::int64_t{1} << 30;
+
 /// Of the dense int32 memory for so many triangles.
 Shape topology_shape(std::int64_t triangles);
 

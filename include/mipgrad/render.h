@@ -10,9 +10,6 @@
 
 namespace mipgrad {
 
-/// The most pixels in one call's images together.
-inline constexpr std::int64_t kMaxRenderPixels = std::int64_t{1} << 30;
-
 struct RenderInputs {
   /// With cameras, (N, V, 3) or (V, 3) in the world. Without, (N, V, 4) or (V, 4) in clip space.
   ConstView vertices;

@@ -14,7 +14,7 @@ struct Workspace {
 
   /// Room for thin parts, with so much to spare that small images never run short.
   static constexpr std::int64_t kSpareSamples = 1 << 19;
-  static constexpr std::int64_t samples(std::int64_t pixels) { return 2 * pixels + kSpareSamples; }
+  static constexpr std::int64_t samples(std::int64_t pixels) { return pixels + kSpareSamples; }
 
   /// In 4-byte words, and linear in `pixels`. Boundaries lays them out.
   static constexpr std::int64_t words(std::int64_t pixels, DType real, bool thin_parts) {

@@ -48,21 +48,23 @@ struct Blend {
   Image<Real> output;
 
   MIPGRAD_INLINE void operator()(const Pixel& p) const {
-    const unsigned around = boundaries.flags_around(p);
+    const Sides sides = boundaries.sides(p);
     for (int first = 0; first < output.channels.count; first += Colours::kChunk) {
       const Chunk own = colours.load(p, first);
-      output.store(p, first, around == 0 ? own : blended(p, around, first, own));
+      output.store(p, first, sides.taking == 0 ? own : blended(p, sides, first, own));
     }
   }
 
-  MIPGRAD_INLINE Chunk blended(const Pixel& p, unsigned around, int first, const Chunk& own) const {
+  MIPGRAD_INLINE Chunk blended(const Pixel& p, const Sides& sides, int first,
+                               const Chunk& own) const {
     Chunk change{}, least = own, most = own;
     Real taken = 0;
-    boundaries.for_each_side(p, around, [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
-      if (!(side.taken > 0)) return;
-      const Chunk other = side.slot < 0 ? colours.load(side.neighbour, first) : Chunk{};
-      taken += side.taken;
-      add_scaled(change, side.taken, other - own);
+    boundaries.for_each_side(p, sides, sides.taking, [&](const Side& side) MIPGRAD_INLINE_LAMBDA {
+      const Real share = boundaries.shares[side.segment];
+      const Chunk other = side.is_cut ? Chunk{} : colours.load(side.neighbour, first);
+      if (!(share > 0)) return;
+      taken += share;
+      add_scaled(change, share, other - own);
       MIPGRAD_UNROLL
       for (int c = 0; c < Colours::kChunk; ++c) {
         least[c] = math::min(other[c], least[c]);
@@ -85,17 +87,15 @@ MIPGRAD_INLINE Values<Real, Chunk> unblended_gradient(const Boundaries<Real>& bo
                                                       const Image<const Real>& grad_output,
                                                       const Pixel& p, int first) {
   const Values<Real, Chunk> own = grad_output.template load<Chunk>(p, first);
-  const unsigned around = boundaries.flags_around(p);
-  if (around == 0) return own;
+  const Sides sides = boundaries.sides(p);
+  if ((sides.taking | sides.giving) == 0) return own;
   Values<Real, Chunk> sum{};
-  Real taken = 0;
-  boundaries.for_each_side(p, around, [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
-    taken += side.taken;
-    if (!(side.given > 0)) return;
-    add_scaled(sum, side.given * boundaries.scale_of(side.neighbour),
-               grad_output.template load<Chunk>(side.neighbour, first));
+  add_scaled(sum, math::max(1 - boundaries.taken_of(p, sides), Real(0)), own);
+  boundaries.for_each_side(p, sides, sides.giving, [&](const Side& side) MIPGRAD_INLINE_LAMBDA {
+    const Real share = boundaries.shares[side.segment];
+    const Values<Real, Chunk> other = grad_output.template load<Chunk>(side.neighbour, first);
+    if (share > 0) add_scaled(sum, share * boundaries.scale_of(side.neighbour), other);
   });
-  add_scaled(sum, math::max(1 - taken, Real(0)), own);
   return sum;
 }
 
@@ -114,7 +114,8 @@ struct BoundaryGradient {
   template <class Add>
   MIPGRAD_INLINE void pull_back(const Pixel& p, int axis, const Add& add) const {
     const std::int64_t segment = 2 * boundaries.extent.index(p) + axis;
-    const Pixel next = p.moved(axis, 1), holder = boundaries.shares[segment] > 0 ? next : p;
+    const Pixel next = p.moved(axis, 1);
+    const Pixel holder = boundaries.flags[segment / 2] >> axis & kLiesInEnd ? next : p;
     Real step = 0;
     for (int first = 0; first < grad_output.channels.count; first += Colours::kChunk) {
       step += dot(grad_output.template load<Colours::kChunk>(holder, first),
@@ -149,12 +150,11 @@ struct ScatterBoundaryGradient {
   }
 
   MIPGRAD_INLINE unsigned select(const Pixel& p) const {
-    return gradient.boundaries.flags[gradient.boundaries.extent.index(p)] & 3 * kHasBoundary;
+    const unsigned flags = gradient.boundaries.flags[gradient.boundaries.extent.index(p)];
+    return flags & ~(gradient.boundaries.thin.are_cut() ? flags / kHasThinPart : 0) & 3;
   }
 
   MIPGRAD_INLINE void operator()(const Pixel& p, int axis, int copy) const {
-    const Boundaries<Real>& boundaries = gradient.boundaries;
-    if (boundaries.is_cut(boundaries.flags[boundaries.extent.index(p)] >> axis)) return;
     gradient.pull_back(
         p, axis, [&](int triangle, const math::Triangle<Real>& g, bool) MIPGRAD_INLINE_LAMBDA {
           positions.add_positions(copy, gradient.mesh, p.image, triangle, g);

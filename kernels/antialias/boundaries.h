@@ -8,14 +8,15 @@
 #include <mipgrad/math/boundary.h>
 
 #include "antialias/antialias.h"
+#include "raster/bits.h"
 #include "runtime/bytes.h"
 
 namespace mipgrad::kernels {
 
 /// A pixel's flags, for its segment along axis 0. Those for axis 1 are the next bits up.
-inline constexpr unsigned kHasBoundary = 1, kHasThinPart = 4;
+inline constexpr unsigned kHasBoundary = 1, kHasThinPart = 4, kLiesInEnd = 16;
 
-/// How a thin segment is sampled. With no lines, it is treated as an ordinary one.
+/// How a thin segment is sampled.
 struct Cutting {
   int lines, steps;
 
@@ -48,33 +49,34 @@ struct ThinSegments {
     if (wanted * 18 <= math::min(room, Workspace::kSpareSamples + room / 8)) return {2, 8};
     if (wanted * 9 <= room) return {1, 8};
     if (wanted * 5 <= room) return {1, 4};
-    return {wanted * 3 <= room ? 1 : 0, 2};
+    return {1, 2};
   }
-  MIPGRAD_INLINE int slots() const { return cutting().lines > 0 ? *count : 0; }
+  /// Without room for the coarsest cutting, they are treated as ordinary segments.
+  MIPGRAD_INLINE bool are_cut() const { return *count * std::int64_t{3} <= room; }
+  MIPGRAD_INLINE int slots() const { return are_cut() ? *count : 0; }
 
   MIPGRAD_INLINE Sample* line(const Cutting& cut, std::int64_t slot, int index) const {
     return samples + slot * cut.samples() + index * (cut.steps + 1);
   }
-
-  /// The mean of its lines'.
-  MIPGRAD_INLINE Real weight(int slot) const {
-    const Cutting cut = cutting();
-    return (line(cut, slot, 0)[cut.steps].weight +
-            line(cut, slot, cut.lines - 1)[cut.steps].weight) /
-           2;
-  }
 };
 
-/// One of a pixel's four segments, as that pixel sees it.
-template <class Real>
+/// Sets of a pixel's four segments. Bit `axis` is one that starts in it, and 8 up one that ends.
+struct Sides {
+  static constexpr int kAtEnd = 8;
+  static constexpr unsigned kStarting = 3, kAll = kStarting | kStarting << kAtEnd;
+
+  unsigned taking;  ///< They show something else in a share of the pixel.
+  unsigned giving;  ///< They show the pixel in a share of its neighbour.
+  unsigned cut;     ///< Those of `taking` that are cut into steps.
+};
+
+/// One of them, as that pixel sees it.
 struct Side {
   Pixel neighbour;
   int axis;
-  bool at_end;  ///< Whether the pixel is at the segment's end.
+  bool at_end;
   std::int64_t segment;
-  /// The share of the pixel that shows something else, and of the neighbour that shows this pixel.
-  Real taken, given;
-  int slot;  ///< Negative unless the segment is cut into steps.
+  bool is_cut;
 };
 
 template <class Real>
@@ -82,7 +84,8 @@ struct Boundaries {
   Extent extent;
   /// For each segment whose flags say so: its boundary, or in `first` its slot.
   math::Boundary* records;
-  /// And the boundary's weight × (its distance − ½).
+  /// And the share of a pixel that it takes: the boundary's weight × its distance from the middle,
+  /// or half the weight of the lines.
   Real* shares;
   std::uint8_t* flags;
   ThinSegments<Real> thin;
@@ -109,49 +112,48 @@ struct Boundaries {
     clear_bytes(context, thin.count, sizeof(int) + extent.pixels());
   }
 
-  /// The flags of the pixel's segments, and above them of those that end in it. Mostly 0.
-  MIPGRAD_INLINE unsigned flags_around(const Pixel& p) const {
-    constexpr unsigned kAlongRow = kHasBoundary | kHasThinPart;
+  /// Mostly empty.
+  MIPGRAD_INLINE Sides sides(const Pixel& p) const {
+    constexpr unsigned kAlongRow = kHasBoundary | kHasThinPart | kLiesInEnd;
     const std::uint8_t* own = flags + extent.index(p);
     const unsigned left = p.column > 0 ? own[-1] : 0, above = p.row > 0 ? own[-extent.width] : 0;
-    return *own | ((left & kAlongRow) | (above & kAlongRow << 1)) << 4;
+    const unsigned all = *own | ((left & kAlongRow) | (above & kAlongRow << 1)) << Sides::kAtEnd;
+    if (all == 0) return {};
+    const unsigned thin_sides = all / kHasThinPart & Sides::kAll;
+    const unsigned cut = thin_sides != 0 && thin.are_cut() ? thin_sides : 0;
+    const unsigned whole = all & Sides::kAll & ~cut, within = all / kLiesInEnd ^ Sides::kStarting;
+    return {(whole & within) | cut, whole & ~within, cut};
   }
 
-  MIPGRAD_INLINE bool is_cut(unsigned segment_flags) const {
-    return (segment_flags & kHasThinPart) != 0 && thin.cutting().lines > 0;
-  }
-
-  /// Calls visit(Side) for each of a pixel's segments that has something on it.
+  /// Calls visit(Side) for `chosen`, some of the pixel's `sides`.
   template <class Visit>
-  MIPGRAD_INLINE void for_each_side(const Pixel& p, unsigned around, const Visit& visit) const {
+  MIPGRAD_INLINE void for_each_side(const Pixel& p, const Sides& sides, unsigned chosen,
+                                    const Visit& visit) const {
     MIPGRAD_DONT_UNROLL
-    for (int k = 0; k < 4; ++k) {
-      const int axis = k % 2;
-      const bool at_end = k >= 2;
-      const unsigned bits = around >> (4 * at_end + axis);
-      const bool cut = is_cut(bits);
-      if (!cut && (bits & kHasBoundary) == 0) continue;
+    for (; chosen != 0; chosen &= chosen - 1) {
+      const int bit = lowest_bit(chosen), axis = bit % 2;
+      const bool at_end = bit >= Sides::kAtEnd;
       const Pixel neighbour = p.moved(axis, at_end ? -1 : 1);
-      const std::int64_t segment = 2 * extent.index(at_end ? neighbour : p) + axis;
-      const int slot = cut ? records[segment].first : -1;
-      const Real share = cut ? -thin.weight(slot) / 2 : at_end ? -shares[segment] : shares[segment];
-      visit(Side<Real>{neighbour, axis, at_end, segment, math::max(-share, Real(0)),
-                       math::max(share, Real(0)), slot});
+      visit(Side{neighbour, axis, at_end, 2 * extent.index(at_end ? neighbour : p) + axis,
+                 (sides.cut >> bit & 1) != 0});
     }
   }
 
   /// The sum of what a pixel's sides take of it.
-  MIPGRAD_INLINE Real taken_of(const Pixel& p, unsigned around) const {
-    Real sum = 0;
-    for_each_side(p, around,
-                  [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA { sum += side.taken; });
-    return sum;
+  MIPGRAD_INLINE Real taken_of(const Pixel& p, const Sides& sides) const {
+    const Real* own = shares + 2 * extent.index(p);
+    const auto share = [&](int bit, std::int64_t offset) MIPGRAD_INLINE_LAMBDA {
+      return (sides.taking >> bit & 1) != 0 ? own[offset] : Real(0);
+    };
+    return share(0, 0) + share(1, 1) + share(Sides::kAtEnd, -2) +
+           share(Sides::kAtEnd + 1, 1 - 2 * std::int64_t{extent.width});
   }
 
   /// What scales those shares so that they take no more than the whole pixel.
   MIPGRAD_INLINE static Real scale_for(Real taken) { return taken > 1 ? 1 / taken : 1; }
   MIPGRAD_INLINE Real scale_of(const Pixel& p) const {
-    const unsigned around = flags_around(p), but_one = around & (around - 1);
+    const Sides around = sides(p);
+    const unsigned but_one = around.taking & (around.taking - 1);
     // A side takes at most a half.
     return (but_one & (but_one - 1)) == 0 ? 1 : scale_for(taken_of(p, around));
   }

@@ -7,8 +7,6 @@ namespace mipgrad::kernels {
 
 template <class Real, VertexSpace kSpace>
 struct FindBoundaries {
-  static constexpr int kWarps = 24;
-
   MeshJob mesh;
   TrianglePlane<const void> triangles;
   Boundaries<Real> boundaries;
@@ -28,7 +26,7 @@ struct FindBoundaries {
                                         segment_from<Real>(mesh.viewport, p, axis), own, other);
   }
 
-  MIPGRAD_INLINE void operator()(const Pixel& p, int axis, int) const {
+  MIPGRAD_INLINE void operator()(const Pixel& p, int axis) const {
     const MeshInImage<Real> in_image{mesh.in(kSpace), p.image};
     const math::Segment<Real> segment = segment_from<Real>(mesh.viewport, p, axis);
     const math::Boundary found =
@@ -38,8 +36,9 @@ struct FindBoundaries {
     if (!(crossing.weight() > 0)) return;
     const std::int64_t i = boundaries.extent.index(p);
     boundaries.records[2 * i + axis] = found;
-    boundaries.shares[2 * i + axis] = crossing.weight() * (crossing.distance() - Real(0.5));
-    fetch_or(boundaries.flags + i, kHasBoundary << axis);
+    const Real past_middle = crossing.distance() - Real(0.5);
+    boundaries.shares[2 * i + axis] = crossing.weight() * math::abs(past_middle);
+    fetch_or(boundaries.flags + i, (kHasBoundary | (past_middle > 0 ? kLiesInEnd : 0)) << axis);
   }
 };
 
@@ -64,7 +63,7 @@ struct GatherBoundaryGradient {
   MIPGRAD_INLINE void operator()(const Pixel& p) const {
     const MeshJob& mesh = gradient.mesh;
     Values<Real, 4> sum{};
-    const auto visit = [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
+    const auto visit = [&](const Side& side) MIPGRAD_INLINE_LAMBDA {
       const auto add = [&](int triangle, const math::Triangle<Real>& g,
                            bool at_end) MIPGRAD_INLINE_LAMBDA {
         Corners corners;
@@ -78,7 +77,8 @@ struct GatherBoundaryGradient {
       };
       gradient.pull_back(side.at_end ? side.neighbour : p, side.axis, add);
     };
-    gradient.boundaries.for_each_side(p, gradient.boundaries.flags_around(p), visit);
+    const Sides sides = gradient.boundaries.sides(p);
+    gradient.boundaries.for_each_side(p, sides, sides.taking | sides.giving, visit);
     output.store(p, 0, sum);
   }
 };
@@ -88,12 +88,11 @@ void find_boundaries(const Context& context, const BoundarySearch& job) {
   with_real_type(job.mesh.real, [&]<class Real>(Real) {
     const Boundaries<Real> boundaries(job.workspace);
     boundaries.clear(context);
-    with_flag(job.mesh.viewport.space == VertexSpace::clip,
-              [&]<bool kClip>(std::bool_constant<kClip>) {
-                using Stage = FindBoundaries<Real, kClip ? VertexSpace::clip : VertexSpace::pixel>;
-                Schedule::sparse(context, boundaries.extent, nullptr,
-                                 Stage{job.mesh, job.triangle, boundaries});
-              });
+    with_flag(
+        job.mesh.viewport.space == VertexSpace::clip, [&]<bool kClip>(std::bool_constant<kClip>) {
+          using Stage = FindBoundaries<Real, kClip ? VertexSpace::clip : VertexSpace::pixel>;
+          Schedule::sifted(context, boundaries.extent, Stage{job.mesh, job.triangle, boundaries});
+        });
   });
 }
 

@@ -3,15 +3,19 @@
 #include <mipgrad/math/portable.h>
 
 #include <bit>
+#include <type_traits>
 
 namespace mipgrad::kernels {
 
 /// The place of the lowest bit that is set. There must be one.
-MIPGRAD_INLINE int lowest_bit(std::uint64_t bits) {
+template <class Word>
+MIPGRAD_INLINE int lowest_bit(Word bits) {
 #ifdef __CUDA_ARCH__
-  return __ffsll(static_cast<long long>(bits)) - 1;
+  return (sizeof(Word) > 4 ? __ffsll(static_cast<long long>(bits))
+                           : __ffs(static_cast<int>(bits))) -
+         1;
 #else
-  return std::countr_zero(bits);
+  return std::countr_zero(static_cast<std::make_unsigned_t<Word> >(bits));
 #endif
 }
 

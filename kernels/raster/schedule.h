@@ -3,9 +3,11 @@
 //   pixels(context, extent, stage)            stage(pixel), in any order.
 //   sparse(context, extent, adder, stage)
 //       For work at few pixels. stage.select(pixel) reads little, and gives two bits. For each bit
-//       k that is set, and for which stage.confirm(pixel, k) if there is such a function:
-//       stage(pixel, k, copy), which may add to that copy of the sums. `adder` is null for a stage
-//       that adds to none. Stage::kWarps should fit a GPU's multiprocessor.
+//       k that is set: stage(pixel, k, copy), which may add to that copy of the sums. `adder` is
+//       null for a stage that adds to none. Stage::kWarps should fit a GPU's multiprocessor.
+//   sifted(context, extent, stage)
+//       For long work at fewer still, of under 2^30 pixels. For each bit k of stage.select(pixel)
+//       for which stage.confirm(pixel, k): stage(pixel, k).
 //   listed(context, most, adder, stage)
 //       stage(i, copy) for each i below stage.count(), which only the device knows.
 //   runs(context, extent, adder, stage)
@@ -51,11 +53,6 @@ struct Choice {
 
 struct Share {
   int first, step;
-};
-
-template <class Stage>
-concept Confirms = requires {
-  &Stage::confirm;
 };
 
 template <class Stage>

@@ -130,7 +130,7 @@ struct BlendAtBoundaries {
   }
 
   MIPGRAD_INLINE unsigned select(const Pixel& p) const {
-    return blend.boundaries.flags_around(p) != 0 ? 1 : 0;
+    return blend.boundaries.sides(p).taking != 0 ? 1 : 0;
   }
   MIPGRAD_INLINE void operator()(const Pixel& p, int, int) const { blend(p); }
 };

@@ -106,20 +106,17 @@ struct AddThinParts {
     const int segment = boundaries.thin.segments[i / 2];
     const Pixel p =
         boundaries.extent.pixel(segment / 2).moved(segment % 2, static_cast<int>(i % 2));
-    const unsigned around = boundaries.flags_around(p);
-    int serving = -1;
-    boundaries.for_each_side(p, around, [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
-      if (serving < 0) serving = side.slot;
-    });
-    if (serving != i / 2) return;
+    const Sides sides = boundaries.sides(p);
+    if (lowest_bit(sides.cut) != segment % 2 + i % 2 * Sides::kAtEnd) return;
     const Real scale = boundaries.scale_of(p);
     for (int first = 0; first < output.channels.count; first += Shader::kChunk) {
       auto sum = output.template load<Shader::kChunk>(p, first);
-      boundaries.for_each_side(p, around, [&](const Side<Real>& side) MIPGRAD_INLINE_LAMBDA {
-        if (side.slot < 0 || !(side.taken > 0)) return;
+      boundaries.for_each_side(p, sides, sides.cut, [&](const Side& side) MIPGRAD_INLINE_LAMBDA {
+        if (!(boundaries.shares[side.segment] > 0)) return;
+        const int slot = boundaries.records[side.segment].first;
         MIPGRAD_DONT_UNROLL
         for (int index = 0; index < boundaries.thin.cutting().lines; ++index) {
-          const CutLine<Real> line(boundaries, colours.viewport, side.slot, index);
+          const CutLine<Real> line(boundaries, colours.viewport, slot, index);
           line.for_each_run(side.at_end, [&](int triangle, const math::ScreenPoint<Real>& point,
                                              Real share) MIPGRAD_INLINE_LAMBDA {
             add_scaled(sum, share * scale, colours.shader.shade(p.image, triangle, point, first));

@@ -44,7 +44,7 @@ struct MarkThinParts {
   };
 
   MIPGRAD_INLINE Choice select(int image, int triangle) const {
-    constexpr Real kLong = 16;
+    constexpr Real kLong = 8;
     const MeshInImage<Real> in_image{mesh.in(VertexSpace::clip), image};
     math::Triangle<Real> corners;
     if (!in_image.load(triangle, corners)) return {};
@@ -145,17 +145,22 @@ struct MarkThinParts {
           static_cast<int>(math::ceil(math::clamp(4 * y + 1, Real(0), 4 * size.y)));
       return quarters - quarters / 4;
     };
+    const int first = line_after(start.y + math::min(step.y, Real(0)));
     const int end = line_after(start.y + math::max(step.y, Real(0)));
     MIPGRAD_DONT_UNROLL
-    for (int line = line_after(start.y + math::min(step.y, Real(0))) + share.first; line < end;
-         line += share.step) {
-      const int across = line / 3;
-      const Real y = Real(line + across - 1) / 4, part = (y - start.y) * math::reciprocal(step.y);
-      const Real x = start.x + part * step.x, depth = from.depth + part * (to.depth - from.depth);
-      if (!(x >= 0 && x < size.x - 1 && math::abs(depth) <= 1)) continue;
-      const int along = static_cast<int>(x);
-      const Pixel p{image, axis == 0 ? across : along, axis == 0 ? along : across};
-      if ((hides(p, depth) & hides(p.moved(axis, 1), depth)) == 0) mark(p, axis);
+    for (int across = first / 3 + share.first; 3 * across < end; across += share.step) {
+      int marked = -1;
+      MIPGRAD_DONT_UNROLL
+      for (int line = math::max(3 * across, first); line < math::min(3 * across + 3, end); ++line) {
+        const Real y = Real(line + across - 1) / 4, part = (y - start.y) * math::reciprocal(step.y);
+        const Real x = start.x + part * step.x, depth = from.depth + part * (to.depth - from.depth);
+        if (!(x >= 0 && x < size.x - 1 && math::abs(depth) <= 1)) continue;
+        const int along = static_cast<int>(x);
+        const Pixel p{image, axis == 0 ? across : along, axis == 0 ? along : across};
+        if (along == marked || (hides(p, depth) & hides(p.moved(axis, 1), depth)) != 0) continue;
+        mark(p, axis);
+        marked = along;
+      }
     }
   }
 

@@ -96,14 +96,21 @@ struct FindSteps {
   MeshJob mesh;
   Boundaries<Real> boundaries;
 
-  MIPGRAD_INLINE std::int64_t count() const {
-    return std::int64_t{boundaries.thin.slots()} * boundaries.thin.cutting().lines;
+  MIPGRAD_INLINE std::int64_t count() const { return boundaries.thin.slots(); }
+
+  MIPGRAD_INLINE void operator()(std::int64_t slot, int) const {
+    const int lines = boundaries.thin.cutting().lines;
+    Real weights = 0;
+    MIPGRAD_DONT_UNROLL
+    for (int index = 0; index < lines; ++index) {
+      weights += search({boundaries, mesh.viewport, slot, index});
+    }
+    boundaries.shares[boundaries.thin.segments[slot]] = weights / Real(2 * lines);
   }
 
-  MIPGRAD_INLINE void operator()(std::int64_t item, int) const {
-    const Cutting cut = boundaries.thin.cutting();
-    const auto i = static_cast<int>(item);
-    const CutLine<Real> line(boundaries, mesh.viewport, i / cut.lines, i % cut.lines);
+  /// Returns the line's weight.
+  MIPGRAD_INLINE Real search(const CutLine<Real>& line) const {
+    const Cutting cut = line.cutting;
     const MeshInImage<Real> in_image{mesh.in(VertexSpace::clip), line.start.image};
     // The steps that need a search come first, so that a warp's threads search together.
     unsigned changes = 0;
@@ -126,6 +133,7 @@ struct FindSteps {
       found += 1;
     }
     if (found > 0) line.samples[cut.steps].weight = weights / found;
+    return line.samples[cut.steps].weight;
   }
 };
 

@@ -10,7 +10,7 @@ _Path: TypeAlias = str | PathLike[str]
 
 version: str
 max_image_side: int
-max_render_pixels: int
+max_antialiased_pixels: int
 
 def boundary_words(pixels: int, float64: bool, /) -> int: ...
 def workspace_words(pixels: int, float64: bool, /) -> int: ...

@@ -43,7 +43,7 @@ void render_gradients(const Arguments& call) {
 
 void bind_render(nanobind::module_& module) {
   define(module, "render", render_forward, render_gradients);
-  module.attr("max_render_pixels") = kMaxRenderPixels;
+  module.attr("max_antialiased_pixels") = kMaxAntialiasedPixels;
   module.def("workspace_words", [](std::int64_t pixels, bool wide) {
     return render_workspace_shape({pixels}, wide ? DType::float64 : DType::float32)[0];
   });

@@ -43,6 +43,7 @@ Shape boundaries_shape(const Shape& images, DType real) {
 void find_boundaries(const Context& context, const MeshView& mesh, const ConstView& triangle,
                      const View& boundaries, const std::optional<ConstView>& topology) {
   const RasterCheck check("find_boundaries", "triangle", triangle, 3, "positions", mesh.positions);
+  check.in_range("the number of pixels", check.extent().pixels(), 0, kMaxAntialiasedPixels - 1);
   check_mesh(check, mesh);
   check.triangle_image("triangle", triangle);
   if (topology) ops::check_topology(check, *topology, mesh.triangles);

@@ -32,7 +32,7 @@ void check_texture(const RasterCheck& check, const RenderInputs& inputs) {
 RasterCheck check_call(const char* operation, const RenderInputs& inputs, const ConstView& image,
                        const ConstView& triangle, const ConstView& workspace) {
   const RasterCheck check(operation, "image", image, 4, "vertices", inputs.vertices);
-  check.in_range("the number of pixels", check.extent().pixels(), 0, kMaxRenderPixels - 1);
+  check.in_range("the number of pixels", check.extent().pixels(), 0, kMaxAntialiasedPixels - 1);
   check.vertex_values("vertices", inputs.vertices, inputs.cameras ? 3 : 4);
   ops::check_triangles(check, "triangles", inputs.triangles);
   check.vertex_values(inputs.texture ? "uv" : "attributes", inputs.attributes,

@@ -54,7 +54,7 @@ MIPGRAD_INLINE Reach<Real> follow_surface(const Mesh& mesh, int triangle,
   constexpr Real kOnSample = Real(1) / 1024;
   // Fine meshes crinkle at their outlines, so a surface that goes back less than this is unbroken.
   constexpr Real kCrinkle = Real(1) / 16, kPleat = kHasty ? kCrinkle : Real(1.5);
-  constexpr int kMostSteps = kHasty ? 16 : 1024, kMostStepsInPleat = 12;
+  constexpr int kMostSteps = kHasty ? 16 : 256, kMostStepsInPleat = 12;
   using End = typename Reach<Real>::End;
 
   Reach<Real> reach;

@@ -16,6 +16,13 @@ namespace mipgrad::cpu::HWY_NAMESPACE {
 
 using kernels::Adder;
 
+template <class Stage>
+struct Confirmed : Stage {
+  MIPGRAD_INLINE void operator()(const Pixel& p, int k, int) const {
+    if (Stage::confirm(p, k)) Stage::operator()(p, k);
+  }
+};
+
 struct Schedule {
   template <class Stage>
   static void pixels(const Context& context, const Extent& extent, const Stage& stage) {
@@ -35,14 +42,15 @@ struct Schedule {
                  [&](const Stage& local, Pixel p, int copy) HWY_ATTR {
                    for (; p.column < extent.width; ++p.column) {
                      for (unsigned bits = local.select(p); bits != 0; bits &= bits - 1) {
-                       const int k = bits & 1 ? 0 : 1;
-                       if constexpr (kernels::Confirms<Stage>) {
-                         if (!local.confirm(p, k)) continue;
-                       }
-                       local(p, k, copy);
+                       local(p, bits & 1 ? 0 : 1, copy);
                      }
                    }
                  });
+  }
+
+  template <class Stage>
+  static void sifted(const Context& context, const Extent& extent, const Stage& stage) {
+    sparse(context, extent, nullptr, Confirmed<Stage>{stage});
   }
 
   template <class Stage>

@@ -102,27 +102,48 @@ __global__ void __launch_bounds__(kWarpSize, warps_that_fit(Stage::kWarps))
   count = __shfl_sync(kFullWarp, count, kWarpSize - 1);
   __syncwarp();
 
-  const auto pixel_of = [&](int item) {
-    return strip.at(item / (2 * kWarpSize), item % kWarpSize);
-  };
-  if constexpr (kernels::Confirms<Stage>) {
-    int kept = 0;
-    for (int i = lane; i - lane < count; i += kWarpSize) {
-      const std::uint16_t item = i < count ? queue[i] : 0;
-      const bool keeps = i < count && stage.confirm(pixel_of(item), item / kWarpSize % 2);
-      const unsigned keepers = __ballot_sync(kFullWarp, keeps);
-      __syncwarp();
-      if (keeps) queue[kept + __popc(keepers & ((1u << lane) - 1))] = item;
-      kept += __popc(keepers);
-    }
-    count = kept;
-    __syncwarp();
-  }
   for (int i = lane; i - lane < count; i += kWarpSize) {
-    if (i < count) stage(pixel_of(queue[i]), queue[i] / kWarpSize % 2, 0);
+    if (i < count) {
+      const int item = queue[i];
+      stage(strip.at(item / (2 * kWarpSize), item % kWarpSize), item / kWarpSize % 2, 0);
+    }
     __syncwarp();
   }
 }
+
+/// The work that a stage has confirmed, as 2 × the pixel's index + k. Done where it is found, it
+/// would leave most of a warp idle, and keep a few warps long after the others.
+struct SiftedList {
+  Extent extent;
+  int* size;
+  int* entries;
+};
+
+template <class Stage>
+struct Sift {
+  static constexpr int kWarps = 32;
+
+  Stage stage;
+  SiftedList list;
+
+  __device__ __forceinline__ unsigned select(const Pixel& p) const { return stage.select(p); }
+  __device__ __forceinline__ void operator()(const Pixel& p, int k, int) const {
+    if (!stage.confirm(p, k)) return;
+    list.entries[atomicAdd(list.size, 1)] = static_cast<int>(2 * list.extent.index(p) + k);
+  }
+};
+
+template <class Stage>
+struct Sifted {
+  Stage stage;
+  SiftedList list;
+
+  __device__ std::int64_t count() const { return *list.size; }
+  __device__ __forceinline__ void operator()(std::int64_t i, int) const {
+    const int entry = list.entries[i];
+    stage(list.extent.pixel(entry / 2), entry % 2);
+  }
+};
 
 template <class Stage, bool kPlain>
 __global__ void __launch_bounds__(kListThreads, 4)
@@ -270,11 +291,21 @@ struct Schedule {
   template <class Stage>
   static void sparse(const Context& context, const Extent& extent, const Adder*,
                      const Stage& stage) {
-    // Where many pixels are confirmed, a tall strip would keep its warp long after the others.
-    const int most_rows = kernels::Confirms<Stage> ? kMostStripRows / 2 : kMostStripRows;
     with_plainness(stage, [&](auto plain) {
-      launch_strips(context, sparse_kernel<Stage, plain>, extent, most_rows, stage);
+      launch_strips(context, sparse_kernel<Stage, plain>, extent, kMostStripRows, stage);
     });
+  }
+
+  template <class Stage>
+  static void sifted(const Context& context, const Extent& extent, const Stage& stage) {
+    const std::int64_t room = 2 * extent.pixels();
+    const std::shared_ptr<void> memory = context.allocate((1 + room) * sizeof(int));
+    auto* const size = static_cast<int*>(memory.get());
+    const SiftedList list{extent, size, size + 1};
+    fill_bytes(context, size, 0, sizeof(int));
+    launch_strips(context, sparse_kernel<Sift<Stage>, false>, extent, kMostStripRows / 2,
+                  Sift<Stage>{stage, list});
+    listed(context, room, nullptr, Sifted<Stage>{stage, list});
   }
 
   template <class Stage>

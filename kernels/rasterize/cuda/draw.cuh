@@ -74,8 +74,8 @@ struct alignas(16) SetUpTriangle {
 /// keeps a State for each pixel: begin(), then draw() for each large triangle, then end().
 template <class Target>
 struct Painter : Target {
-  /// The grid is kept small, since a Target is often idle.
-  static constexpr std::int64_t kMostBlocks = 4096;
+  /// If so, the grid is kept small, and its warps loop. That costs registers.
+  static constexpr bool kIsOftenIdle = true;
   static constexpr int kBlocksAtOnce = 6;
   static constexpr bool kSkipsEdges = false;  ///< Whether draw() gains from `covers_box`.
   using Patch = SetUpTriangle;
@@ -150,8 +150,9 @@ __global__ void __launch_bounds__(kDrawThreads,
   const TriangleSpan range =
       group.has_ranges ? group.ranges[blockIdx.x] : TriangleSpan{0, drawing.mesh.triangles.count};
   constexpr int kWarps = kDrawThreads / kWarpSize;
+  const unsigned block = blockIdx.z * gridDim.y + blockIdx.y;
 #pragma unroll 1
-  for (int first = (blockIdx.y * kWarps + threadIdx.x / kWarpSize) * per_warp; first < range.count;
+  for (int first = (block * kWarps + threadIdx.x / kWarpSize) * per_warp; first < range.count;
        first += gridDim.y * kWarps * per_warp) {
     const int triangle = range.first + first + lane;
     bool has_patch = false;
@@ -174,6 +175,7 @@ __global__ void __launch_bounds__(kDrawThreads,
       }
     }
     if (__ballot_sync(kFullWarp, has_patch) != 0) painter.paint(image, has_patch, patch, per_warp);
+    if constexpr (!Painter::kIsOftenIdle) break;
   }
 }
 
@@ -268,9 +270,11 @@ void draw_triangles(const Context& context, std::span<const TriangleSpan> ranges
     const auto per_warp = static_cast<int>(
         std::clamp<std::int64_t>(large.room * images / kEnoughWarps, 1, kWarpSize));
     if (most > 0) {
-      const auto each = std::clamp<std::int64_t>(Painter::kMostBlocks / images, 1, kMostImages);
-      const dim3 blocks(images, std::min<unsigned>(
-                                    blocks_for(most, per_warp * (kDrawThreads / kWarpSize)), each));
+      constexpr unsigned kFewBlocks = 4096;
+      unsigned each = blocks_for(most, per_warp * (kDrawThreads / kWarpSize));
+      if (Painter::kIsOftenIdle) each = std::clamp(kFewBlocks / images, 1u, each);
+      const unsigned layers = blocks_for(each, kMostImages);
+      const dim3 blocks(images, blocks_for(each, static_cast<int>(layers)), layers);
       launch(context, draw_kernel<Painter>, {blocks, kDrawThreads}, group, painter, large,
              per_warp);
     }

@@ -29,7 +29,7 @@ enum class Job : std::uint8_t { in_clip_space, in_pixel_space, any };
 /// A Painter. Large triangles meet the others' keys in registers, on their way to the outputs.
 template <class Real, Job kJob>
 struct NearestKeys {
-  static constexpr std::int64_t kMostBlocks = 16384;
+  static constexpr bool kIsOftenIdle = false;
   static constexpr int kBlocksAtOnce = 8;
   static constexpr bool kSkipsEdges = true;
   using State = FragmentKey;

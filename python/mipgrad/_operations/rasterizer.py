@@ -35,6 +35,11 @@ _boundaries = _opaque(_native.boundary_words)
 _workspace = _opaque(_native.workspace_words)
 
 
+def _check_pixels(check: Check, name: str, images: tuple[int, ...]) -> None:
+    if images[0] * images[1] * images[2] >= _native.max_antialiased_pixels:
+        check.fail(name, f"under {_native.max_antialiased_pixels} pixels in all", images)
+
+
 def image_count(check: Check, **batched: Any) -> int:
     """The one batch, other than 1, of the arrays that have three axes or more."""
     count = 1
@@ -122,6 +127,7 @@ def antialias(
         check.fail("colour", f"images like those of {tuple(triangle.shape)}", tuple(colour.shape))
     if colour.dtype != positions.dtype:
         check.fail("colour", f"the positions' {positions.dtype}", colour.dtype)
+    _check_pixels(check, "colour", tuple(colour.shape[:3]))
     return Output(colour.shape, colour.dtype), _boundaries(colour.shape, colour)
 
 
@@ -165,7 +171,6 @@ def render(
         check, vertices=vertices, cameras=cameras, attributes=attributes, texture=colours
     )
     images, real = (count, *size), vertices.dtype
-    if count * size[0] * size[1] >= _native.max_render_pixels:
-        check.fail("size", f"under {_native.max_render_pixels} pixels in all", images)
+    _check_pixels(check, "size", images)
     image = Output((*images, colours.shape[-1] + (1 if alpha else 0)), real)
     return image, Output(images, "int32"), Output(images, real), _workspace(images, vertices)
