@@ -151,7 +151,8 @@ struct ScatterBoundaryGradient {
 
   MIPGRAD_INLINE unsigned select(const Pixel& p) const {
     const unsigned flags = gradient.boundaries.flags[gradient.boundaries.extent.index(p)];
-    return flags & ~(gradient.boundaries.thin.are_cut() ? flags / kHasThinPart : 0) & 3;
+    return flags & ~(gradient.boundaries.thin.are_cut() ? flags / kHasThinPart : 0) &
+           Sides::kStarting;
   }
 
   MIPGRAD_INLINE void operator()(const Pixel& p, int axis, int copy) const {

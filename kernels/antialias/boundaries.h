@@ -68,6 +68,13 @@ struct Sides {
   unsigned taking;  ///< They show something else in a share of the pixel.
   unsigned giving;  ///< They show the pixel in a share of its neighbour.
   unsigned cut;     ///< Those of `taking` that are cut into steps.
+
+  MIPGRAD_INLINE static Sides of(unsigned flags_around, bool thin_are_cut) {
+    const unsigned cut = thin_are_cut ? flags_around / kHasThinPart & kAll : 0;
+    const unsigned whole = flags_around & kAll & ~cut;
+    const unsigned within = flags_around / kLiesInEnd ^ kStarting;
+    return {(whole & within) | cut, whole & ~within, cut};
+  }
 };
 
 /// One of them, as that pixel sees it.
@@ -112,17 +119,17 @@ struct Boundaries {
     clear_bytes(context, thin.count, sizeof(int) + extent.pixels());
   }
 
-  /// Mostly empty.
-  MIPGRAD_INLINE Sides sides(const Pixel& p) const {
+  /// The pixel's flags, and Sides::kAtEnd bits up those of the segments that end in it. Mostly 0.
+  MIPGRAD_INLINE unsigned flags_around(const Pixel& p) const {
     constexpr unsigned kAlongRow = kHasBoundary | kHasThinPart | kLiesInEnd;
     const std::uint8_t* own = flags + extent.index(p);
     const unsigned left = p.column > 0 ? own[-1] : 0, above = p.row > 0 ? own[-extent.width] : 0;
-    const unsigned all = *own | ((left & kAlongRow) | (above & kAlongRow << 1)) << Sides::kAtEnd;
-    if (all == 0) return {};
-    const unsigned thin_sides = all / kHasThinPart & Sides::kAll;
-    const unsigned cut = thin_sides != 0 && thin.are_cut() ? thin_sides : 0;
-    const unsigned whole = all & Sides::kAll & ~cut, within = all / kLiesInEnd ^ Sides::kStarting;
-    return {(whole & within) | cut, whole & ~within, cut};
+    return *own | ((left & kAlongRow) | (above & kAlongRow << 1)) << Sides::kAtEnd;
+  }
+
+  MIPGRAD_INLINE Sides sides(const Pixel& p) const {
+    const unsigned around = flags_around(p);
+    return around == 0 ? Sides{} : Sides::of(around, thin.are_cut());
   }
 
   /// Calls visit(Side) for `chosen`, some of the pixel's `sides`.

@@ -129,8 +129,9 @@ struct BlendAtBoundaries {
     visit(blend.output.channels);
   }
 
+  /// Without a branch, so that a GPU's loads for several pixels overlap.
   MIPGRAD_INLINE unsigned select(const Pixel& p) const {
-    return blend.boundaries.sides(p).taking != 0 ? 1 : 0;
+    return Sides::of(blend.boundaries.flags_around(p), true).taking != 0 ? 1 : 0;
   }
   MIPGRAD_INLINE void operator()(const Pixel& p, int, int) const { blend(p); }
 };

@@ -63,9 +63,9 @@ struct StepSamples {
   }
 
   MIPGRAD_INLINE void draw(const Pixel& p, int triangle, const math::Coverage& coverage) const {
+    const unsigned flags = boundaries.flags[boundaries.extent.index(p)];
     MIPGRAD_DONT_UNROLL
-    for (unsigned axes = boundaries.flags[boundaries.extent.index(p)] / kHasThinPart; axes != 0;
-         axes &= axes - 1) {
+    for (unsigned axes = flags / kHasThinPart & Sides::kStarting; axes != 0; axes &= axes - 1) {
       draw_segment(p, axes & 1 ? 0 : 1, triangle, coverage);
     }
   }
