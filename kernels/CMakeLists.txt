@@ -18,6 +18,10 @@ list(FILTER cpu_sources INCLUDE REGEX "/(antialias|attributes|rasterize|render|t
 if(NOT MIPGRAD_SANITIZE)
   set_property(SOURCE ${cpu_sources} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
   set_property(SOURCE ${cpu_sources} PROPERTY SKIP_PRECOMPILE_HEADERS ON) # Those are for -O3.
+elseif(MIPGRAD_SANITIZE MATCHES address)
+  # The same checks as calls, not inline, which these large functions compile much sooner.
+  target_compile_options(mipgrad_kernels PRIVATE
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
 endif()
 if(MIPGRAD_FLOAT32_ONLY)
   list(FILTER cuda_sources EXCLUDE REGEX "_(float16|bfloat16|float64)\\.cu$")

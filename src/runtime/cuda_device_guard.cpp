@@ -36,6 +36,9 @@ class Driver {
   }
 
   bool is_current(int device_index) const {
+    // Without a context, asking for its device is an error that compute-sanitizer would report.
+    CUcontext context = nullptr;
+    if (get_current_context_(&context) != CUDA_SUCCESS || context == nullptr) return false;
     CUdevice current = 0;
     return get_current_device_(&current) == CUDA_SUCCESS && current == device(device_index);
   }
@@ -63,6 +66,7 @@ class Driver {
   }
 
   DriverFunction<CUdevice*, int> get_device_{"cuDeviceGet"};
+  DriverFunction<CUcontext*> get_current_context_{"cuCtxGetCurrent"};
   DriverFunction<CUdevice*> get_current_device_{"cuCtxGetDevice"};
   DriverFunction<CUcontext*, CUdevice> retain_{"cuDevicePrimaryCtxRetain"};
   DriverFunction<CUcontext> push_{"cuCtxPushCurrent_v2"};

@@ -2,7 +2,8 @@
 #include <mipgrad/derivatives.h>
 #include <mipgrad/grid_sample.h>
 
-#include <cstring>
+#include <algorithm>
+#include <span>
 
 #include "core/sample_fixture.h"
 
@@ -10,7 +11,7 @@ namespace mipgrad::testing {
 namespace {
 
 bool same_bits(const Values& a, const Values& b) {
-  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(double)) == 0;
+  return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
 }
 
 class DeterministicTest : public SampleTest {

@@ -52,6 +52,7 @@ TEST_F(MockGpuTest, WorkOnOneGpuTouchesNoOther) {
   EXPECT_EQ(mock_cuda.memory_calls,
             Calls({"allocate from the pool", "fill", "copy", "wait", "free to the pool"}));
   EXPECT_EQ(mock_cuda.touched_gpus, std::set{1});
+  EXPECT_EQ(mock_cuda.driver_errors, 0);
   EXPECT_TRUE(mock_contexts.empty());
 }
 

@@ -40,8 +40,17 @@ CUresult get_device(CUdevice* device, int index) {
   return CUDA_SUCCESS;
 }
 
+CUresult get_current_context(CUcontext* context) {
+  *context =
+      mock_contexts.empty() ? nullptr : reinterpret_cast<CUcontext>(&gpus.at(mock_contexts.back()));
+  return CUDA_SUCCESS;
+}
+
 CUresult get_current_device(CUdevice* device) {
-  if (mock_contexts.empty()) return CUDA_ERROR_INVALID_CONTEXT;
+  if (mock_contexts.empty()) {
+    ++mock_cuda.driver_errors;
+    return CUDA_ERROR_INVALID_CONTEXT;
+  }
   *device = mock_contexts.back();
   return CUDA_SUCCESS;
 }
@@ -68,6 +77,7 @@ CUresult pop(CUcontext*) {
 void* mipgrad::platform::library_function(const char*, const char* name) {
   const std::map<std::string, void*> driver = {
       {"cuDeviceGet", reinterpret_cast<void*>(get_device)},
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(get_current_context)},
       {"cuCtxGetDevice", reinterpret_cast<void*>(get_current_device)},
       {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(retain)},
       {"cuCtxPushCurrent_v2", reinterpret_cast<void*>(push)},

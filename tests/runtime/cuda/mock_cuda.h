@@ -17,6 +17,7 @@ struct MockCuda {
 
   std::set<int> touched_gpus;
   std::vector<std::string> memory_calls;
+  int driver_errors = 0;
   cudaError_t last_error = cudaSuccess;
 };
 
