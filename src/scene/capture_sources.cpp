@@ -14,10 +14,11 @@ constexpr std::string_view photo_role = "one of the capture's photos",
 void add_reductions(const fs::path& root, const fs::path& inner, std::vector<fs::path>& folders) {
   folders.push_back(root / inner);
   if (inner.empty() || inner == "." || inner.is_absolute()) return;
-  std::string first = *inner.begin();
-  const std::string rest = inner.native().substr(first.size());
+  const std::string_view whole = inner.native();
+  std::string_view first = whole.substr(0, inner.begin()->native().size());
+  const std::string_view rest = whole.substr(first.size());
   for (const std::string_view reduction : reductions) {
-    if (first.ends_with(reduction)) first.resize(first.size() - reduction.size());
+    if (first.ends_with(reduction)) first.remove_suffix(reduction.size());
   }
   for (const char* reduction : reductions)
     folders.push_back(root / fmt::format("{}{}{}", first, reduction, rest));
