@@ -9,11 +9,9 @@
 #include <optional>
 
 #include "common/dispatch.h"
-#include "common/packed.h"
+#include "raster/chunk.h"
 
 namespace mipgrad::kernels {
-
-using math::Values;
 
 struct Pixel {
   int image, row, column;
@@ -46,28 +44,6 @@ struct Extent {
   }
 };
 
-template <class Real, int Count>
-MIPGRAD_INLINE void add_scaled(Values<Real, Count>& sum, Real weight,
-                               const Values<Real, Count>& term) {
-  MIPGRAD_UNROLL
-  for (int c = 0; c < Count; ++c) sum[c] += weight * term[c];
-}
-
-template <class Real, int Count>
-MIPGRAD_INLINE Values<Real, Count> operator-(Values<Real, Count> a, const Values<Real, Count>& b) {
-  MIPGRAD_UNROLL
-  for (int c = 0; c < Count; ++c) a[c] -= b[c];
-  return a;
-}
-
-template <class Real, int Count>
-MIPGRAD_INLINE Real dot(const Values<Real, Count>& a, const Values<Real, Count>& b) {
-  Real sum = a[0] * b[0];
-  MIPGRAD_UNROLL
-  for (int c = 1; c < Count; ++c) sum += a[c] * b[c];
-  return sum;
-}
-
 /// A stride in 32 bits, which on a GPU halves the work of an address.
 inline int short_stride(const ConstView& view, int axis) {
   const std::int64_t stride = view.shape[axis] > 1 ? view.strides[axis] : 0;
@@ -76,23 +52,6 @@ inline int short_stride(const ConstView& view, int axis) {
         "Rows, columns, channels and vertices must lie under 2^31 elements apart");
   }
   return static_cast<int>(stride);
-}
-
-/// As store_packed(). nvcc would merge that with the stores of single channels, and so lose it.
-template <class Real, int Count>
-MIPGRAD_INLINE void store_quads(Real* first, const Values<Real, Count>& values) {
-#ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<Real, float>) {
-    MIPGRAD_UNROLL
-    for (int c = 0; c < Count; c += 4) {
-      __stwb(reinterpret_cast<float4*>(first + c),
-             float4{values[c], values[c + 1], values[c + 2], values[c + 3]});
-    }
-  } else
-#endif
-  {
-    store_packed(first, values);
-  }
 }
 
 /// The last axis of a view. Stages take it a chunk at a time, from channel `first` on. Channels
@@ -111,14 +70,11 @@ struct Channels {
   template <int Chunk, class Real>
   MIPGRAD_INLINE Values<Real, Chunk> load(const Real* item, int first) const {
     if constexpr (Chunk % 4 == 0) {
-      if (in_chunks || (in_quads && first + Chunk <= count))
-        return load_packed<Chunk>(item + first);
+      if (in_chunks || (in_quads && first + Chunk <= count)) return load_quads<Chunk>(item + first);
     }
-    Values<Real, Chunk> values;
-    MIPGRAD_UNROLL
-    for (int c = 0; c < Chunk; ++c)
-      values[c] = first + c < count ? item[std::int64_t{first + c} * stride] : 0;
-    return values;
+    return gather<Real, Chunk>([&](int c) MIPGRAD_INLINE_LAMBDA {
+      return first + c < count ? item[std::int64_t{first + c} * stride] : 0;
+    });
   }
 
   template <int Chunk, class Real>

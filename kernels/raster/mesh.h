@@ -22,9 +22,13 @@ struct Triangles {
   int count = 0;
   int vertices = 0;  ///< How many there are to index.
 
+  MIPGRAD_INLINE const int* corners_of(int image, int triangle) const {
+    return indices + (image * image_stride + 3 * triangle);
+  }
+
   MIPGRAD_INLINE bool load(int image, int triangle, Corners& corners) const {
     if (static_cast<unsigned>(triangle) >= static_cast<unsigned>(count)) return false;
-    const int* first = indices + (image * image_stride + 3 * triangle);
+    const int* first = corners_of(image, triangle);
     unsigned most = 0;
     MIPGRAD_UNROLL
     for (int k = 0; k < 3; ++k) {
@@ -173,7 +177,9 @@ struct VertexSums {
 #else
     target += copy * adder.copy_stride;
     if (first + Chunk <= width) {
-      for (int c = 0; c < Chunk; ++c) target[c] += terms[c];
+      Values<Real, Chunk> sum = load_quads<Chunk>(target);
+      add_scaled(sum, Real(1), terms);
+      store_quads(target, sum);
     } else {
       for (int c = 0; c < width - first; ++c) target[c] += terms[c];
     }

@@ -34,11 +34,31 @@ struct Band {
   math::PointSpread spread;
   std::span<const std::vector<int>> lists;
 
+  /// A band's triangles may lie anywhere in the mesh, so their indices and then their positions are
+  /// loaded ahead.
+  HWY_INLINE void expect(std::span<const int> coming) const {
+    constexpr std::size_t kAhead = 4;
+    const kernels::MeshJob& mesh = drawing.mesh;
+    if (coming.size() > 2 * kAhead) {
+      __builtin_prefetch(mesh.triangles.corners_of(image, coming[2 * kAhead]));
+    }
+    kernels::Corners corners;
+    if (coming.size() <= kAhead || !mesh.triangles.load(image, coming[kAhead], corners)) return;
+    const std::size_t bytes =
+        size_of(mesh.real) * (mesh.viewport.space == VertexSpace::pixel ? 3 : 4);
+    for (const int vertex : corners) {
+      __builtin_prefetch(static_cast<const char*>(mesh.positions) +
+                         mesh.vertex_index(image, vertex) * bytes);
+    }
+  }
+
   /// Calls visit(triangle, coverage, its box within the band).
   template <class Visit>
   HWY_INLINE void for_each_triangle(const Visit& visit) const {
     for (const std::vector<int>& list : lists) {
-      for (const int triangle : list) {
+      for (std::size_t i = 0; i < list.size(); ++i) {
+        expect(std::span(list).subspan(i));
+        const int triangle = list[i];
         math::GridTriangle placed;
         Coverage coverage;
         if (!drawing.place(image, triangle, placed) || !set_up_coverage(placed, coverage)) continue;
