@@ -17,6 +17,11 @@ extern const uint3 threadIdx, blockIdx;
 extern const dim3 blockDim, gridDim;
 
 void __syncthreads();
+int __syncthreads_or(bool);
+void __threadfence();
+template <class T>
+T __ldcg(const T*);
+unsigned __ldg(const unsigned*);
 void __syncwarp();
 int __float_as_int(float);
 float __int_as_float(int);
@@ -27,6 +32,8 @@ int __popc(unsigned);
 template <class T>
 T __shfl_up_sync(unsigned, T, int);
 int __ffs(unsigned);
+unsigned __activemask();
+int __all_sync(unsigned, bool);
 unsigned __ballot_sync(unsigned, bool);
 template <class T>
 T __shfl_down_sync(unsigned, T, int);

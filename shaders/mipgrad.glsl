@@ -40,22 +40,24 @@ MipgradLine mipgrad_opengl_line(mat2 j, float most, bool force) {
 }
 
 MipgradLine mipgrad_ellipse_line(mat2 j, float most, bool force) {
-  const float minor_axis_share = 0.68;
+  const float minor_axis_share = 0.64, least_width2 = 0.58, tap_step = 1.1;
+  const float steep_growth = 2.5, long_growth = 0.9, head_start = 0.85;
   vec2 squares = j[0] * j[0] + j[1] * j[1];
   float uv = j[0].x * j[0].y + j[1].x * j[1].y;
   float mean = (squares.x + squares.y) * 0.5, skew = (squares.x - squares.y) * 0.5;
   float spread = sqrt(skew * skew + uv * uv + 1e-16);
   float major2 = mean + spread, minor2 = mean - spread;
 
-  float width2 =
-      max(max(minor2 * (minor_axis_share * minor_axis_share), major2 / (most * most)), 1.0);
+  float across2 = minor2 * (minor_axis_share * minor_axis_share) + least_width2;
+  float width2 = max(max(across2, major2 / (most * most)), 1.0);
   float width = sqrt(width2);
-  float span = min(sqrt(max(major2 - max(minor2, width2), 0.0) / width2 + 1.0), most);
+  float excess = max(major2 - max(minor2, width2), 0.0) / (width2 * (tap_step * tap_step));
+  float span = min(sqrt(min(excess * steep_growth, excess * long_growth + head_start) + 1.0), most);
 
   float along = spread + abs(skew);
   float squeeze = force ? (span - 1.0) / max(most - 1.0, 1.0) : 1.0;
   vec2 axis = normalize(skew >= 0.0 ? vec2(along, uv) : vec2(uv, along));
-  return MipgradLine(axis * (width * squeeze), force ? most : span, width);
+  return MipgradLine(axis * (width * tap_step * squeeze), force ? most : span, width);
 }
 
 mat2 mipgrad_in_texels(vec2 duv_dx, vec2 duv_dy, vec2 size) {

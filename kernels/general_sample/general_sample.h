@@ -37,6 +37,8 @@ struct GeneralJob {
   /// The output is differentiated along the first `order` of these.
   CoordinateArrays<const void> directions[2];
   int order;
+  /// On CUDA, the samples to take if not all: see sample/leftovers.h.
+  const unsigned* leftovers = nullptr;
 };
 
 struct GeneralGradientJob {

@@ -100,12 +100,17 @@ struct Texels {
 
 template <class Body>
 struct SampleRun {
+  static constexpr int kResidentBlocks = 2;  // Uncapped, a cube's stages take every register.
+
   Body body;
   std::int64_t samples, length;
+  const unsigned* leftovers;  // The host doesn't know their count, so `samples` threads share them.
 
   MIPGRAD_INLINE void operator()(std::int64_t run) const {
 #ifdef __CUDA_ARCH__
-    body(run, 0);
+    const std::int64_t end = leftovers ? leftovers[0] : samples;
+#pragma unroll 1
+    for (; run < end; run += samples) body(leftovers ? leftovers[1 + run] : run, 0);
 #else
     const std::int64_t end = math::min(samples, (run + 1) * length);
     for (std::int64_t i = run * length; i < end; ++i) body(i, run);
@@ -117,13 +122,15 @@ struct SampleRun {
 template <class Body>
 void for_each_sample(const Context& context, const GeneralJob& job,
                      const GeneralGradientJob* gradients, const Body& body) {
-  constexpr std::int64_t kSamplesPerTask = 256;
-  const std::int64_t samples = job.images * job.samples_per_image;
+  constexpr std::int64_t kSamplesPerTask = 256, kThreadsForLeftovers = 1 << 18;
+  std::int64_t samples = job.images * job.samples_per_image;
+  if (job.leftovers) samples = std::min(samples, kThreadsForLeftovers);
   const bool scatters = gradients != nullptr && !gradients->levels.empty();
   const std::int64_t length = context.is_cuda() ? 1
                               : scatters        ? divide_up(samples, gradients->adder.copies)
                                                 : kSamplesPerTask;
-  for_each(context, divide_up(samples, length), SampleRun<Body>{body, samples, length}, 1);
+  for_each(context, divide_up(samples, length),
+           SampleRun<Body>{body, samples, length, job.leftovers}, 1);
 }
 
 }  // namespace mipgrad::kernels

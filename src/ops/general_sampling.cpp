@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "sample/leftovers.h"
 #include "staging.h"
 
 namespace mipgrad::ops {
@@ -76,8 +77,39 @@ class StagedCall {
   std::vector<StagedInput> inputs_;
 };
 
-void run_backward(const Context& context, const kernels::GeneralJob& job,
+/// Gives a cube map to the tuned CUDA kernels first, if there are any for it. The job is then for
+/// the samples that they left, whose list the result holds. Pass either `output` or `gradients`.
+std::shared_ptr<void> take_faces([[maybe_unused]] const Context& context,
+                                 [[maybe_unused]] const GeneralSampling& call,
+                                 [[maybe_unused]] kernels::GeneralJob& job,
+                                 [[maybe_unused]] void* output,
+                                 [[maybe_unused]] const kernels::SampleGradientJob* gradients) {
+#if MIPGRAD_WITH_CUDA
+  if (context.is_cuda() && job.geometry == kernels::Geometry::cube && job.order == 0) {
+    const ConstView& uv = call.points.uv;
+    const std::int64_t columns = uv.rank() > 2 ? uv.shape[-2] : 1;
+    const auto [direction, jacobian, lod_bias] = job.coordinates.data;
+    kernels::SampleJob faces{call.levels, job.options,
+                             job.images,  job.samples_per_image / columns,
+                             columns,     call.levels[0].shape[-1],
+                             direction,   jacobian,
+                             lod_bias,    job.mask};
+    faces.options.wrap = Wrap::border;
+    std::shared_ptr<void> list = gradients ? cuda::sample_faces_backward(context, faces, *gradients)
+                                           : cuda::sample_faces(context, faces, output);
+    job.leftovers = static_cast<const unsigned*>(list.get());
+    return list;
+  }
+#endif
+  return nullptr;
+}
+
+void run_backward(const Context& context, const GeneralSampling& call, kernels::GeneralJob job,
                   kernels::GeneralGradientJob wanted, std::span<const View> sums) {
+  const auto [uv, jacobian, lod_bias] = wanted.coordinates.data;
+  const kernels::SampleGradientJob of_faces{
+      wanted.grad_output, sums, uv, jacobian, lod_bias, wanted.adder.exact, wanted.adder.spills};
+  const std::shared_ptr<void> leftovers = take_faces(context, call, job, nullptr, &of_faces);
   std::vector<View> slices;
   for (const View& level : sums) slices.push_back(in_slices(level, job.geometry));
   wanted.levels = slices;
@@ -95,12 +127,14 @@ void run_backward(const Context& context, const kernels::GeneralJob& job,
 void GeneralSampling::forward(const Context& context, const View& output) const {
   StagedCall staged(context, *this);
   const StagedOutput result(context, output, staged.real());
+  kernels::GeneralJob job = staged.job();
+  const std::shared_ptr<void> leftovers = take_faces(context, *this, job, result.data(), nullptr);
   if (geometry == kernels::Geometry::volume) {
-    kernels::sample_volume(context, staged.job(), result.data());
+    kernels::sample_volume(context, job, result.data());
   } else if (directions.empty()) {
-    kernels::sample_cube(context, staged.job(), result.data());
+    kernels::sample_cube(context, job, result.data());
   } else {
-    kernels::sample_derivative(context, staged.job(), result.data(), nullptr);
+    kernels::sample_derivative(context, job, result.data(), nullptr);
   }
   result.finish(context);
 }
@@ -133,7 +167,7 @@ void GeneralSampling::backward(const Context& context, const ConstView& grad_out
                          kernels::GeneralGradientJob wanted{incoming, {}, {}, adder};
                          if (!adder.is_survey())
                            wanted.coordinates = {{uv.data(), jacobian.data(), lod_bias.data()}};
-                         run_backward(context, job, wanted, sums);
+                         run_backward(context, *this, job, wanted, sums);
                        });
   for (const StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
 }

@@ -66,10 +66,12 @@ inline std::vector<Tap> ellipse_taps(const Matrix& j, Size size, double widest,
   const double s1 = turn + mirror, s2 = std::abs(turn - mirror);
   const double angle = (std::atan2(c - b, a + d) + std::atan2(c + b, a - d)) / 2;
   const int most = options.max_anisotropy;
-  const double w = std::max({0.68 * s2, s1 / most, 1.0}), minor = std::max(s2, w);
+  const double w = std::max({std::sqrt(0.64 * s2 * 0.64 * s2 + 0.58), s1 / most, 1.0});
+  const double minor = std::max(s2, w);
+  const double excess = std::max(0.0, s1 * s1 - minor * minor) / std::pow(1.1 * w, 2);
   const double span =
-      std::min<double>(most, std::sqrt(1 + std::max(0.0, s1 * s1 - minor * minor) / (w * w)));
-  const double step = options.clip_footprint ? std::min(w, widest) : w;
+      std::min<double>(most, std::sqrt(1 + std::min(2.5 * excess, 0.85 + 0.9 * excess)));
+  const double step = 1.1 * (options.clip_footprint ? std::min(w, widest) : w);
 
   std::vector<Tap> taps;
   const auto add = [&](double offset, double weight) {

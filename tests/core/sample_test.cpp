@@ -150,14 +150,55 @@ TEST_P(SampleTest, ALargeImageGivesWhatItsListOfSamplesDoes) {
     Problem p{{{1201, 1203}, {600, 601}}, channels / 4, side, side + 30, channels};
     p.randomize(random);
     p.make_smooth(1.7);
-    p.uv[2 * (32 * p.columns + 32)] = NAN;  // Where the first region is asked for its place.
+    p.uv[2 * (4 * p.columns + 16)] = NAN;  // Where the first tile is asked for its place.
     p.mask.assign(p.samples(), 1);
-    p.mask[32 * p.columns + 32] = 0;
+    p.mask[4 * p.columns + 16] = 0;
     const Results image = run(p, {.shape = false});
     p.columns *= std::exchange(p.rows, 1);
     const Results list = run(p, {.shape = false});
     EXPECT_TRUE(image.output == list.output && image.uv == list.uv);
     EXPECT_LT(relative_error(image.texels, list.texels), 1e-5);
+  }
+}
+
+// Enough to be sorted, which float64 never is, and on the CPU to make several parts.
+TEST_P(SampleTest, ScatteredSamplesMatchFloat64) {
+  std::mt19937 random(12);
+  const bool is_cuda = context().is_cuda();
+  for (const int channels : {3, 4, 8}) {
+    const int side = is_cuda ? 1400 : 400;
+    Problem p{{{side, side + 3}, {side / 2, side / 2 + 1}, {side / 4, side / 4}},
+              channels == 4 ? 2 : 1,
+              channels == 3 ? 1 : 181,
+              0,
+              channels};
+    p.columns = (is_cuda || channels == 3 ? 600'000 : 33'000) / p.rows;
+    p.randomize(random);
+    p.mask.assign(p.samples(), 1);
+    for (std::int64_t i = 0; i < p.samples(); i += 11) p.mask[i] = 0, p.uv[2 * i] = NAN;
+    const Results actual = run(p), expected = run(p, {DType::float64});
+    EXPECT_LT(relative_error(actual.output, expected.output), 1e-3) << channels;
+    EXPECT_LT(relative_error(actual.texels, expected.texels), 1e-3) << channels;
+    // A slope jumps where rounding moves a tap across a texel's centre.
+    EXPECT_LT(relative_error(actual.uv, expected.uv), 3e-2) << channels;
+    EXPECT_LT(relative_error(actual.jacobian, expected.jacobian), 3e-2) << channels;
+    EXPECT_LT(relative_error(actual.bias, expected.bias), 3e-2) << channels;
+    if (is_cuda) continue;
+    EXPECT_TRUE(run(p, {.context = Context::cpu(1)}).texels == actual.texels) << channels;
+  }
+}
+
+TEST_P(SampleTest, ABackgroundAtOneCornerMatchesTheReference) {
+  std::mt19937 random(13);
+  for (int number = 0; number < 7; ++number) {
+    Problem p = smooth_problem(number, random);
+    for (std::int64_t i = 0; i < p.samples(); ++i) {
+      if (i % p.columns > p.columns * 2 / 3 || i % 701 == 0) continue;
+      p.uv[2 * i] = p.uv[2 * i + 1] = 0;
+      std::fill_n(&p.jacobian[4 * i], 4, 0);
+      if (!p.bias.empty()) p.bias[i] = 0;
+    }
+    EXPECT_LT(relative_error(run(p).texels, run_reference(p).texels), 1e-4) << number;
   }
 }
 

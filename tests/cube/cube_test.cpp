@@ -180,6 +180,58 @@ TEST_P(CubeTest, GradientsMatchDifferencesAndTheAdjoint) {
   }
 }
 
+// On a GPU, float32 has kernels of its own for the samples that stay within a face.
+TEST_P(CubeTest, Float32MatchesFloat64) {
+  constexpr std::int64_t kCubes = 2, kRows = 45, kColumns = 70,
+                         kSamples = kCubes * kRows * kColumns;
+  for (int turn = 0; turn < 12; ++turn) {
+    SCOPED_TRACE(turn);
+    const std::int64_t channels = 3 + turn % 2;
+    const SampleOptions options{.footprint = turn < 10 ? Footprint::ellipse : Footprint::opengl,
+                                .wrap = Wrap::cube,
+                                .max_anisotropy = turn / 2 % 2 ? 1 : 16};
+    const bool has_jacobian = turn / 2 != 4;
+    const Shape cube{6 * kCubes, 64, 64, channels};
+    const Values texels = random_values(random_, cube.elements());
+    const Values incoming = random_values(random_, kSamples * channels);
+    Coordinates c{random_values(random_, 3 * kSamples),
+                  random_values(random_, 6 * kSamples, -0.06, 0.06),
+                  random_values(random_, kSamples)};
+    for (std::int64_t i = 0; i < kSamples && turn < 4; ++i) {
+      const double x = 0.021 * (i % kColumns), y = 0.017 * static_cast<int>(i / kColumns);
+      c[0][3 * i] = std::cos(x), c[0][3 * i + 1] = y - 0.703, c[0][3 * i + 2] = std::sin(x);
+    }
+    std::fill_n(&c[0][30], 3, 0.0);
+    std::vector<std::uint8_t> wanted(kSamples, 1);
+    wanted[7] = 0, c[0][21] = NAN;
+    const Tensor mask(context(), DType::uint8, {kCubes, kRows, kColumns});
+    context().upload(mask.view().data, wanted.data(), wanted.size());
+
+    const auto results = [&](DType dtype) {
+      const Shape shapes[] = {
+          {kCubes, kRows, kColumns, 3}, {kCubes, kRows, kColumns, 2, 3}, {kCubes, kRows, kColumns}};
+      const auto staged = [&] {
+        return Staged{tensor(dtype, shapes[0], c[0]), tensor(dtype, shapes[1], c[1]),
+                      tensor(dtype, shapes[2], c[2])};
+      };
+      const Staged given = staged(), by = staged();
+      const Pyramid levels(context(), tensor(dtype, cube, texels)), sums(context(), dtype, cube);
+      SamplePoints points{given.uv, given.jacobian, given.bias, mask};
+      SampleGradients gradients{sums.levels(), by.uv, by.jacobian, by.bias};
+      if (!has_jacobian) points.jacobian.reset(), gradients.jacobian.reset();
+      const Tensor output = poisoned(dtype, {kCubes, kRows, kColumns, channels});
+      sample(context(), levels, points, output, options);
+      sample_backward(context(), levels, points, tensor(dtype, output.view().shape, incoming),
+                      gradients, options);
+      return std::array{read(output), read(sums.levels()[0]), read(sums.levels()[1]),
+                        read(by.uv),  read(by.jacobian),      read(by.bias)};
+    };
+    const auto actual = results(DType::float32), expected = results(DType::float64);
+    for (int k = 0; k < 6; ++k)
+      EXPECT_LT(relative_error(actual[k], expected[k]), k < 3 ? 1e-4 : 1e-2) << k;
+  }
+}
+
 TEST_P(CubeTest, ADirectionThatPointsNowhereGivesZeroAndNoGradient) {
   const Pyramid cube = random_cube(4), grad_levels(context(), DType::float64, {6, 4, 4, 1});
   const Coordinates c{

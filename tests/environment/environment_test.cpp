@@ -1,4 +1,6 @@
 // tests/python/test_environment.py has the error against a sum over every texel.
+#include <numbers>
+
 #include <mipgrad/environment.h>
 #include <mipgrad/math/environment.h>
 #include <mipgrad/math/ggx.h>
@@ -149,7 +151,7 @@ TEST(GgxBand, BandsAddUpToTheLobe) {
   const double bounds[] = {0, 0.1, 0.35, 1, INFINITY};
   for (const double alpha : {0.01, 0.3, 1.0}) {
     for (int degrees = 0; degrees <= 180; degrees += 3) {
-      const double angle = degrees * M_PI / 180, half_cosine = std::cos(angle / 2);
+      const double angle = degrees * std::numbers::pi / 180, half_cosine = std::cos(angle / 2);
       const double peak_share =
           alpha * alpha / (half_cosine * half_cosine * (alpha * alpha - 1) + 1);
       double sum = 0;

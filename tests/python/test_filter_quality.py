@@ -18,7 +18,7 @@ def test_footprints_come_close_to_a_supersampled_render(shared, monkeypatch):
         return references[uv_map]
 
     monkeypatch.setattr(quality, "supersampled", remembered)
-    floors = {"opengl": (37.3, 38.3), "ellipse": (43.4, 42.6), "box": (50.4, 50.6)}
+    floors = {"opengl": (37.3, 38.3), "ellipse": (44.8, 43.2), "box": (52.5, 52.8)}
     for footprint, (on_floor, on_wavy) in floors.items():
         scores = quality.score(partial(mipgrad.sample, footprint=footprint))
         print(footprint, scores)

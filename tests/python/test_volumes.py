@@ -29,11 +29,13 @@ def axis_weights(position, size, wrap, filter):
 def ellipse_taps(rows, most):
     """Offsets in texels with their weights, and the taps' width."""
     _, (major, minor), (axis, *_) = np.linalg.svd(rows)
-    width = max(0.68 * minor, major / most, 1)
-    span = min(most, math.sqrt(1 + max(0, major**2 - max(minor, width) ** 2) / width**2))
+    width = max(math.sqrt((0.64 * minor) ** 2 + 0.58), major / most, 1)
+    step = 1.1 * width
+    excess = max(0, major**2 - max(minor, width) ** 2) / step**2
+    span = min(most, math.sqrt(1 + min(2.5 * excess, 0.85 + 0.9 * excess)))
     lefts = [span - 2 * pair for pair in range(math.ceil(span / 2))]
     return [
-        (sign * max(0, (left - 1) / 2) * width * axis, min(left, 2) / 2 / span)
+        (sign * max(0, (left - 1) / 2) * step * axis, min(left, 2) / 2 / span)
         for left, sign in itertools.product(lefts, (-1, 1))
     ], width
 

@@ -91,6 +91,26 @@ MIPGRAD_INLINE Lookup<Number> face_lookup(const CubeLookup<Number>& at, int face
           at.lod_bias};
 }
 
+/// Carries the gradient of face_lookup()'s result back to its argument.
+template <class Real>
+MIPGRAD_INLINE CubeLookup<Real> face_lookup_gradient(const CubeLookup<Real>& at, int face,
+                                                     const Lookup<Real>& gradient) {
+  const Vector3<Real> d = to_face(face, at.direction);
+  const Real s = d.x / d.z, t = d.y / d.z, scale = Real(0.5) / d.z;
+  // The projection's transpose. It serves the point and both derivatives.
+  const auto lifted = [&](Real u, Real v) {
+    return Vector3<Real>{u * scale, v * scale, -(u * s + v * t) * scale};
+  };
+  const Jacobian<Real>& j = gradient.jacobian;
+  const Vector3<Real> dx = to_face(face, at.by_x), dy = to_face(face, at.by_y);
+  const Vector3<Real> by_x = lifted(j.du_dx, j.dv_dx), by_y = lifted(j.du_dy, j.dv_dy);
+  // The direction also moves the Jacobian: through s and t, and through the scale.
+  Vector3<Real> by_d = lifted(gradient.u - 2 * scale * (j.du_dx * dx.z + j.du_dy * dy.z),
+                              gradient.v - 2 * scale * (j.dv_dx * dx.z + j.dv_dy * dy.z));
+  by_d.z -= 2 * scale * (dot(by_x, dx) + dot(by_y, dy));
+  return {from_face(face, by_d), from_face(face, by_x), from_face(face, by_y), gradient.lod_bias};
+}
+
 /// How much the face across `axis` counts. Two faces' planes give one pixel different footprints,
 /// so within half a texel of an edge their lookups are blended: else the result would jump there.
 template <class Number>

@@ -19,14 +19,20 @@ MIPGRAD_INLINE auto normalizer(const Vector3<Number>& direction) {
   return Real(bit_cast<float>(0x7F000000 - (bit_cast<int>(static_cast<float>(most)) & 0x7F800000)));
 }
 
-/// The same lookup, times `factor`, in numbers that neither overflow nor vanish.
-template <class Number, class Real>
-MIPGRAD_INLINE CubeLookup<Number> normalized(const CubeLookup<Number>& at, Real& factor) {
+/// Whether the lookup's numbers neither overflow nor vanish. False if one is NaN.
+template <class Number>
+MIPGRAD_INLINE bool is_ordinary(const CubeLookup<Number>& at) {
   const Number length2 = dot(at.direction, at.direction);
   const Number all2 =
       length2 + dot(at.by_x, at.by_x) + dot(at.by_y, at.by_y) + at.lod_bias * at.lod_bias;
+  return length2 > Number(1e-6) && all2 < Number(1e12);
+}
+
+/// The same lookup, times a `factor` that makes it so.
+template <class Number, class Real>
+MIPGRAD_INLINE CubeLookup<Number> normalized(const CubeLookup<Number>& at, Real& factor) {
   factor = 1;
-  if (length2 > Number(1e-6) && all2 < Number(1e12)) [[likely]]
+  if (is_ordinary(at)) [[likely]]
     return at;
   factor = has_nan(at) ? 0 : normalizer(at.direction);
   if (factor == 0) return {};
@@ -108,9 +114,7 @@ MIPGRAD_INLINE CubeLookup<Real> visit_cube_gradient(const PyramidView<T>& cube,
   if (has_nan(given)) return {{NAN, NAN, NAN}, {NAN, NAN, NAN}, {NAN, NAN, NAN}, NAN};
   Real factor;
   const CubeLookup<Real> at = detail::normalized(given, factor);
-  using Number = Dual<Real, 9>;
-  Number total(0);
-  Real by_bias = 0;
+  CubeLookup<Real> total{};
   detail::walk_faces(cube, at, options, [&](int face, Real share, const Plan<Real>& plan) {
     PlanGradient<Real> by_plan;
     Real value = 0;
@@ -124,28 +128,27 @@ MIPGRAD_INLINE CubeLookup<Real> visit_cube_gradient(const PyramidView<T>& cube,
         value += probe.weight * reading.value;
       });
     }
-    const CubeLookup<Number> unknowns{variables<Number>(at.direction, 0),
-                                      variables<Number>(at.by_x, 3), variables<Number>(at.by_y, 6)};
-    const Lookup<Number> flat = face_lookup(unknowns, face);
-    const Jacobian<Number>& j = flat.jacobian;
     const Jacobian<Real> by_j =
         jacobian_gradient(face_lookup(at, face).jacobian, by_plan, cube.scale, options);
-    total = total + (flat.u * by_plan.u + flat.v * by_plan.v + j.du_dx * by_j.du_dx +
-                     j.dv_dx * by_j.dv_dx + j.du_dy * by_j.du_dy + j.dv_dy * by_j.dv_dy) *
-                        share;
+    const CubeLookup<Real> own =
+        face_lookup_gradient(at, face, {by_plan.u, by_plan.v, by_j, by_plan.line.lod});
+    total = {total.direction + own.direction * share, total.by_x + own.by_x * share,
+             total.by_y + own.by_y * share, total.lod_bias + own.lod_bias * share};
     if (share < 1) {
-      total = total + face_share(unknowns.direction, face / 2, cube.levels[0].width) * value;
+      const Dual<Real, 3> moved =
+          face_share(variables<Dual<Real, 3>>(at.direction, 0), face / 2, cube.levels[0].width);
+      total.direction =
+          total.direction + Vector3<Real>{moved.slope[0], moved.slope[1], moved.slope[2]} * value;
     }
-    by_bias += share * by_plan.line.lod;
   });
-  const Real largest = sizeof(Real) == 4 ? 3e38 : 1e300;
-  Real s[9];
-  MIPGRAD_UNROLL
-  for (int k = 0; k < 9; ++k) {
-    s[k] = total.slope[k] * factor;
-    if (abs(total.slope[k]) < largest) s[k] = clamp(s[k], -largest, largest);
-  }
-  return {{s[0], s[1], s[2]}, {s[3], s[4], s[5]}, {s[6], s[7], s[8]}, by_bias};
+  const auto scaled = [factor](Real x) {
+    const Real largest = sizeof(Real) == 4 ? 3e38 : 1e300;
+    return abs(x) < largest ? clamp(x * factor, -largest, largest) : x * factor;
+  };
+  const auto as_given = [&](const Vector3<Real>& d) {
+    return Vector3<Real>{scaled(d.x), scaled(d.y), scaled(d.z)};
+  };
+  return {as_given(total.direction), as_given(total.by_x), as_given(total.by_y), total.lod_bias};
 }
 
 /// Where a texel of cube `image` begins.

@@ -88,8 +88,15 @@ MIPGRAD_INLINE TexelLine<Number> opengl_line(const Jacobian<Number>& j, int most
           Number(count), longer * reciprocal(needed)};
 }
 
-/// A trilinear tap blurs more than a box as wide as its level's texels. This makes up for it.
-inline constexpr double kMinorAxisShare = 0.68;
+// These constants were fitted together, to supersampled renders of photos, patterns and noise.
+/// A tap's width² is (this × the minor axis)² and a constant. A trilinear tap blurs more than a box
+/// as wide as its level's texels, but on level 0 it adds nothing to the reconstruction's own blur.
+inline constexpr double kMinorAxisShare = 0.64, kLeastWidth2 = 0.58;
+/// From tap to tap, in widths.
+inline constexpr double kTapStep = 1.1;
+/// How span² grows with the excess. Two taps that nearly meet blur less than a box of their span,
+/// so it rises steeply at first.
+inline constexpr double kSteepGrowth = 2.5, kLongGrowth = 0.9, kHeadStart = 0.85;
 
 template <class Number>
 MIPGRAD_INLINE TexelLine<Number> ellipse_line(const Jacobian<Number>& j, int most_taps,
@@ -106,17 +113,20 @@ MIPGRAD_INLINE TexelLine<Number> ellipse_line(const Jacobian<Number>& j, int mos
   const Number spread = quick_sqrt(skew * skew + uv * uv + Real(1e-16));
   const Number major2 = mean + spread, minor2 = mean - spread;
 
-  const Number width2 = max(
-      max(minor2 * Real(kMinorAxisShare * kMinorAxisShare), major2 * reciprocal(most * most)), one);
+  const Number across2 = minor2 * Real(kMinorAxisShare * kMinorAxisShare) + Real(kLeastWidth2);
+  const Number width2 = max(max(across2, major2 * reciprocal(most * most)), one);
   const Number per_width = rsqrt(width2), width = width2 * per_width;
-  // The line supplies what the major axis has beyond the minor one and beyond each tap's own blur.
-  // That vanishes on a circle, which is why its undefined direction does no harm.
-  const Number excess = max(major2 - max(minor2, width2), Number(0));
-  const Number span = min(quick_sqrt(excess * per_width * per_width + Real(1)), Number(most));
+  // The line supplies what the major axis has beyond the minor one and beyond each tap's own blur,
+  // in steps². That vanishes on a circle, which is why its undefined direction does no harm.
+  const Number per_step = per_width * Real(1 / kTapStep);
+  const Number excess = max(major2 - max(minor2, width2), Number(0)) * per_step * per_step;
+  const Number growth =
+      min(excess * Real(kSteepGrowth), excess * Real(kLongGrowth) + Real(kHeadStart));
+  const Number span = min(quick_sqrt(growth + Real(1)), Number(most));
 
   const Number along = spread + abs(skew);
   const Number squeeze = select(force, (span - Real(1)) * reciprocal(max(most - 1, Real(1))), one);
-  const Number scale = rsqrt(along * along + uv * uv) * width * squeeze;
+  const Number scale = rsqrt(along * along + uv * uv) * width * Real(kTapStep) * squeeze;
   const bool wide = skew >= Number(0);
   return {select(wide, along, uv) * scale, select(wide, uv, along) * scale,
           select(force, Number(most), span), width};

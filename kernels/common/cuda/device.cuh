@@ -152,8 +152,8 @@ __device__ __forceinline__ math::Values<float, Count> load_unaligned(const float
   return values;
 }
 
-/// The same for codes, by way of the words around them. Up to three bytes on either side are read
-/// too.
+/// The same for types of 8 or 16 bits, by way of the words around them. Up to three bytes on either
+/// side are read too.
 template <int Count, class Code>
 __device__ __forceinline__ math::Values<Code, Count> load_unaligned(const Code* first) {
   constexpr int kBytes = Count * sizeof(Code), kWords = (kBytes + 3) / 4;
@@ -169,7 +169,9 @@ __device__ __forceinline__ math::Values<Code, Count> load_unaligned(const Code* 
   math::Values<Code, Count> codes;
 #pragma unroll
   for (int k = 0; k < Count; ++k) {
-    codes[k] = static_cast<Code>(words[k * sizeof(Code) / 4] >> k * sizeof(Code) % 4 * 8);
+    using Bits = std::conditional_t<sizeof(Code) == 1, std::uint8_t, std::uint16_t>;
+    codes[k] = math::bit_cast<Code>(
+        static_cast<Bits>(words[k * sizeof(Code) / 4] >> k * sizeof(Code) % 4 * 8));
   }
   return codes;
 }

@@ -8,6 +8,7 @@
 #include "runtime/parallel.h"
 #include "sample/cpu/bands.h"
 #include "sample/cpu/batch.h"
+#include "sample/cpu/sorted.h"
 
 // Most time goes to texels, which fill 128 bits, so AVX-512 would add build time and little speed.
 #undef HWY_DISABLED_TARGETS
@@ -305,12 +306,18 @@ HWY_EXPORT(sample_forward);
 HWY_EXPORT(sample_gradients);
 
 void sample(const Context& context, const kernels::SampleJob& job, void* output) {
-  HWY_DYNAMIC_DISPATCH(sample_forward)(context, job, output);
+  sample_sorted(context, job, output, [&](const kernels::SampleJob& part, void* values) {
+    HWY_DYNAMIC_DISPATCH(sample_forward)(context, part, values);
+  });
 }
 
 void sample_backward(const Context& context, const kernels::SampleJob& job,
                      const kernels::SampleGradientJob& gradients) {
-  HWY_DYNAMIC_DISPATCH(sample_gradients)(context, job, gradients);
+  sample_sorted_backward(
+      context, job, gradients,
+      [&](const kernels::SampleJob& part, const kernels::SampleGradientJob& wanted) {
+        HWY_DYNAMIC_DISPATCH(sample_gradients)(context, part, wanted);
+      });
 }
 
 }  // namespace mipgrad::cpu

@@ -58,6 +58,33 @@ __device__ __forceinline__ Real sum_over_lanes(Real value, int lane_bits) {
   return value;
 }
 
+/// A direction moves the Jacobian on its face too, so a cube's kernels work out every slope.
+template <class V, class Real>
+__device__ __forceinline__ void store_cube_slopes(const BackwardArguments<V>& in,
+                                                  const ThreadPlace<V>& place, bool wanted,
+                                                  const math::PlanGradient<Real>& gradient) {
+  math::CubeLookup<Real> by{};
+  if (wanted) {
+    const math::CubeLookup<Real> at = in.coordinates.on_cube(place.sample);
+    const int face = place.image % math::kCubeFaces;
+    math::Jacobian<Real> j{};
+    if (in.coordinates.jacobian) {
+      j = math::jacobian_gradient(math::face_lookup(at, face).jacobian, gradient, in.single.scale,
+                                  V::narrowed(in.options));
+    }
+    by = math::face_lookup_gradient(at, face, {gradient.u, gradient.v, j, gradient.line.lod});
+  }
+  const auto store = [](Real* first, const math::Vector3<Real>& d) {
+    first[0] = d.x, first[1] = d.y, first[2] = d.z;
+  };
+  if (in.grad_uv) store(in.grad_uv + 3 * place.sample, by.direction);
+  if (in.grad_jacobian) {
+    store(in.grad_jacobian + 6 * place.sample, by.by_x);
+    store(in.grad_jacobian + 6 * place.sample + 3, by.by_y);
+  }
+  if (in.grad_lod_bias) in.grad_lod_bias[place.sample] = by.lod_bias;
+}
+
 template <math::Slopes kSlopes, class V, class Real>
 __device__ __forceinline__ void store_slopes(const BackwardArguments<V>& in,
                                              const ThreadPlace<V>& place,
@@ -97,33 +124,13 @@ __device__ __forceinline__ bool has_free_lod(const BackwardArguments<V>& in,
          plan.lod_is_free(in.texels(image).scale, in.grad_lod_bias != nullptr);
 }
 
-/// A block starts with a wait for its samples. So one warp of an earlier block brings them to L2.
-template <class V>
-__device__ __forceinline__ void prefetch_later_tile(const BackwardArguments<V>& in,
-                                                    const Tiling& tiling,
-                                                    const ThreadPlace<V>& place) {
-  constexpr float kBlocksAhead = 300;
-  const unsigned y =
-      blockIdx.y + 1 +
-      static_cast<unsigned>(kBlocksAhead * math::reciprocal(static_cast<float>(gridDim.x)));
-  if (y >= gridDim.y) return;
-  const uint2 tile = tile_of<V>(tiling, y);
-  const unsigned slot = threadIdx.x % kWarpSize * (kSampleThreads / kWarpSize >> place.lane_bits);
-  const unsigned column = (tile.x << tiling.width_bits) + (slot & ((1 << tiling.width_bits) - 1));
-  const unsigned row = (tile.y << tiling.height_bits) + (slot >> tiling.width_bits);
-  const unsigned index = row * tiling.columns + column;
-  if (column >= tiling.columns || index >= tiling.count) return;
-  const std::int64_t sample = tiling.first_sample + blockIdx.z * tiling.per_image + index;
-  in.fetch(sample);
-  prefetch(in.grad_output + sample * place.channels);
-}
-
 /// The rare work: all of a sample that is at an edge or has a NaN, and relieving sums. Out of line
 /// and from scratch, so that interior samples keep all the registers.
 template <class V, math::Slopes kSlopes>
 __device__ __noinline__ void backward_aside(const BackwardArguments<V>& in, const Tiling& tiling,
                                             bool at_edge) {
   using Real = typename V::Real;
+  at_edge &= !in.kIsCube;  // Those are leftovers.
   ThreadPlace<V> place(tiling);
   const Located<Real> at = in.locate(place);
   const math::Plan<Real> plan = in.plan(at, place.image);
@@ -134,11 +141,13 @@ __device__ __noinline__ void backward_aside(const BackwardArguments<V>& in, cons
 #pragma unroll 1
   for (int channel = place.first_channel; channel < place.channels;
        channel += 4 << place.lane_bits) {
-    const Share<V> share(in.grad_output, place, channel);
+    Share<V> share(in.grad_output, place, channel);
     if (in.has_slopes && at_edge) {
       add_slopes<V, kSlopes, false>(in, plan, share, has_free_lod<kSlopes>(in, plan, place.image),
                                     plan_gradient);
     }
+    if (at_edge && in.scatters && in.sums.exact.pass == SumPass::floating)
+      merge_equal_samples(at, place.lane_bits, share);
     if (!in.scatters || share.is_zero()) continue;
     if (at_edge) scatter_at_edge(in.sums, plan, in.wrap(place.image), share);
     if (kUsesWindows<V> && relieves) relieve(in.sums, plan, in.wrap(place.image), share);
@@ -157,13 +166,17 @@ __global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
   ThreadPlace<V> place(tiling);
   const Located<Real> at = in.locate(place);  // Any thread must still reach every barrier.
   Share<V> share(in.grad_output, place, place.first_channel);
-  if (threadIdx.x >= kSampleThreads - kWarpSize) prefetch_later_tile(in, tiling, place);
-  // In a set, the windows are on the texture of the block's first sample.
+  constexpr unsigned kBlocksAhead = 300;
+  in.fetch_later_tile(tiling, place, kBlocksAhead, [&](std::int64_t sample) {
+    prefetch(in.grad_output + sample * place.channels);
+  });
+  // In a set or a cube, the windows are on the texture or face of the block's first sample.
   int windowed = place.image;
-  if (in.is_set()) {
-    ThreadPlace<V> first(tiling, 0);
-    in.locate(first);
-    windowed = first.image;
+  if (in.is_set() || in.kIsCube) {
+    __shared__ int first;
+    if (threadIdx.x == 0) first = place.image;
+    __syncthreads();
+    windowed = first;
   }
   const math::Plan<Real> plan = in.plan(at, place.image);
   const bool free_lod = has_free_lod<kSlopes>(in, plan, place.image);
@@ -183,7 +196,11 @@ __global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
     if (in.has_slopes && place.active && !at_edge) {
       if (V::kOneRound || share.count > 0)
         add_slopes<V, kSlopes, true>(in, plan, share, free_lod, plan_gradient);
-      if (is_last) store_slopes<kSlopes>(in, place, plan_gradient);
+      if constexpr (V::kSource == Source::cube) {
+        store_cube_slopes(in, place, at.wanted, plan_gradient);
+      } else if (is_last) {
+        store_slopes<kSlopes>(in, place, plan_gradient);
+      }
     }
     if (in.scatters) {
       __syncthreads();
@@ -203,9 +220,8 @@ __global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
       kUsesWindows<V> &&
       in.sums.spills.picks_block(block_number(), kSampleThreads >> place.lane_bits) &&
       has_twin(in.sums, plan, share, adds_directly);
-  if (at_edge || relieves) {
-    backward_aside<V, kSlopes>(in, tiling, at_edge);
-  }
+  if (in.kIsCube && at_edge) return in.leftovers.add(place.sample);
+  if (at_edge || relieves) backward_aside<V, kSlopes>(in, tiling, at_edge);
 }
 
 template <class V>
@@ -226,12 +242,14 @@ void SampleBackward<V>::run(const Context& context, const kernels::SampleJob& jo
       wanted.slopes() != Slopes::none && wanted.exact.pass != SumPass::survey};
   // Outside the tuned layouts, uv alone saves too little to earn a kernel of its own. Both passes
   // of exact sums take the same kernel, so that they agree on every texel.
-  constexpr Slopes kUv = V::kLayout == Layout::any ? Slopes::all : Slopes::uv;
+  constexpr Slopes kUv =
+      V::kLayout == Layout::any || V::kSource == Source::cube ? Slopes::all : Slopes::uv;
   const auto kernel = wanted.slopes() == Slopes::all ? sample_backward_kernel<V, Slopes::all>
                                                      : sample_backward_kernel<V, kUv>;
-  launch_tiles<V>(context, job, scatters, [&](const Tiling& part, LaunchShape shape) {
-    launch(context, kernel, shape, arguments, part);
-  });
+  launch_tiles<V>(context, job, scatters ? Pass::backward : Pass::forward,
+                  [&](const Tiling& part, LaunchShape shape) {
+                    launch(context, kernel, shape, arguments, part);
+                  });
 }
 
 }  // namespace mipgrad::cuda

@@ -2,25 +2,24 @@
 // build.
 #pragma once
 
+#include "sample/cuda/order.h"
 #include "sample/cuda/variant.cuh"
 #include "sample/set.h"
 
 namespace mipgrad::cuda {
 
-enum class Pass : std::uint8_t { forward, backward };
-
 /// Calls body(Variant{}) if the texels are one group.
-template <class T, int Width, Taps kTaps, bool kOfSet, class Body>
+template <class T, int Width, Taps kTaps, Source kSource, class Body>
 bool try_one_group(Layout layout, const Body& body) {
-  if (layout == Layout::rgb) return body(Variant<T, Width, Layout::rgb, kTaps, kOfSet>{}), true;
-  if (layout == Layout::rgba) return body(Variant<T, Width, Layout::rgba, kTaps, kOfSet>{}), true;
+  if (layout == Layout::rgb) return body(Variant<T, Width, Layout::rgb, kTaps, kSource>{}), true;
+  if (layout == Layout::rgba) return body(Variant<T, Width, Layout::rgba, kTaps, kSource>{}), true;
   return false;
 }
 
 /// The same if any tuned layout fits.
 template <class T, int Width, Taps kTaps, class Body>
 bool try_layouts(Layout layout, const Body& body) {
-  if (try_one_group<T, Width, kTaps, false>(layout, body)) return true;
+  if (try_one_group<T, Width, kTaps, Source::texture>(layout, body)) return true;
   constexpr Layout kMany = kTaps == Taps::any ? Layout::quads : Layout::lanes;
   if (layout != Layout::lanes && layout != kMany) return false;
   return body(Variant<T, Width, kMany, kTaps>{}), true;
@@ -34,9 +33,9 @@ void choose_variant([[maybe_unused]] Layout layout, [[maybe_unused]] const Sampl
   if constexpr (kIsCode<T>) {
     if constexpr (kPass == Pass::forward && Width == 2) {
       if (is_line && options.max_anisotropy == 1
-              ? try_one_group<T, 2, Taps::one, false>(layout, body)
-          : is_line ? try_one_group<T, 2, Taps::line, false>(layout, body)
-                    : try_one_group<T, 2, Taps::any, false>(layout, body)) {
+              ? try_one_group<T, 2, Taps::one, Source::texture>(layout, body)
+          : is_line ? try_one_group<T, 2, Taps::line, Source::texture>(layout, body)
+                    : try_one_group<T, 2, Taps::any, Source::texture>(layout, body)) {
         return;
       }
     }
@@ -47,6 +46,9 @@ void choose_variant([[maybe_unused]] Layout layout, [[maybe_unused]] const Sampl
                                                   : try_layouts<T, 2, Taps::line>(layout, body))) {
         return;
       }
+    }
+    if constexpr (std::is_same_v<T, Half> && Width == 2) {
+      if (is_line && try_layouts<T, 2, Taps::line>(layout, body)) return;
     }
     if constexpr (kIsFloat ? Width > 1 : sizeof(T) == 2 && Width == 2) {
       if (try_layouts<T, Width, Taps::any>(layout, body)) return;
@@ -79,14 +81,16 @@ void with_set_variant(const kernels::SetJob& job, const void* samples, const Bod
                         : job.channels == 3 ? Layout::rgb
                         : job.channels == 4 ? Layout::rgba
                                             : Layout::any;
-  if (dtype == DType::float32 && try_one_group<float, 2, Taps::line, true>(layout, body)) return;
+  if (dtype == DType::float32 && try_one_group<float, 2, Taps::line, Source::set>(layout, body))
+    return;
   if constexpr (kPass == Pass::forward) {
-    if (dtype == DType::uint8 && try_one_group<std::uint8_t, 2, Taps::line, true>(layout, body))
+    if (dtype == DType::uint8 &&
+        try_one_group<std::uint8_t, 2, Taps::line, Source::set>(layout, body))
       return;
   }
   with_filter_width(job.options.filter, [&]<int Width>(Int<Width>) {
     if (dtype != DType::float64) return body(AnyVariant<Width>{});
-    body(Variant<double, Width, Layout::any, Taps::any, true>{});
+    body(Variant<double, Width, Layout::any, Taps::any, Source::set>{});
   });
 }
 

@@ -75,13 +75,14 @@ __device__ __noinline__ void gather_at_edge(const SampleInputs<V>& in, const Til
 /// Each thread prefetches for the sample `distance` on, about a wave of blocks. It spends too
 /// little of its life waiting for its own coordinates to keep memory busy.
 struct Ahead {
+  static constexpr int kBlocks = 600;
+
   std::int64_t distance, end;
 
   Ahead(const kernels::SampleJob& job, const Tiling& tiling) {
-    constexpr int kBlocks = 600;
     const std::int64_t band = std::int64_t{tiling.columns} << tiling.height_bits;
     distance = divide_up(kBlocks * kSampleThreads >> tiling.lane_bits, band) * band;
-    end = tiling.order != nullptr ? 0 : job.images * tiling.per_image - distance;
+    end = job.images * tiling.per_image - distance;
   }
 };
 
@@ -99,7 +100,11 @@ __global__ void __launch_bounds__(kSampleThreads, kResidentBlocks<V>)
   ThreadPlace<V> place(tiling);
   if (!kHasCurve && !place.active) return;
   const Located<Real> at = in.locate(place);
-  if (place.sample < ahead.end) in.fetch(place.sample + ahead.distance);
+  if (place.order.kind != Ordered::nothing) {
+    in.fetch_later_tile(tiling, place, Ahead::kBlocks, [](std::int64_t) {});
+  } else if (place.sample < ahead.end) {
+    in.fetch(place.sample + ahead.distance);
+  }
   const SrgbCurve* curve = nullptr;
   if constexpr (kHasCurve) {
     __shared__ SrgbCurve shared;
@@ -113,6 +118,8 @@ __global__ void __launch_bounds__(kSampleThreads, kResidentBlocks<V>)
   const math::Plan<Real> plan = in.plan(at, place.image);
   if (!at.wanted || in.is_interior(plan, plan.levels(), place.image)) [[likely]] {
     gather_decoded<V, true>(in, place, plan, curve, Real(0), output);
+  } else if constexpr (V::kSource == Source::cube) {
+    in.leftovers.add(place.sample);
   } else {
     gather_at_edge<V>(in, tiling, curve, output);
   }
@@ -121,11 +128,10 @@ __global__ void __launch_bounds__(kSampleThreads, kResidentBlocks<V>)
 template <class V>
 void launch_forward(const Context& context, const kernels::SampleJob& job,
                     const SampleInputs<V>& inputs, void* output) {
-  launch_tiles<V>(context, job, job.channels * size_of(inputs.dtype) >= 32,
-                  [&](const Tiling& part, LaunchShape shape) {
-                    launch(context, sample_kernel<V>, shape, inputs, part, Ahead(job, part),
-                           static_cast<typename V::Sample*>(output));
-                  });
+  launch_tiles<V>(context, job, Pass::forward, [&](const Tiling& part, LaunchShape shape) {
+    launch(context, sample_kernel<V>, shape, inputs, part, Ahead(job, part),
+           static_cast<typename V::Sample*>(output));
+  });
 }
 
 }  // namespace mipgrad::cuda

@@ -1,9 +1,12 @@
 // What both directions of the sampler's CUDA kernels read: each sample's coordinates and texture.
 #pragma once
 
+#include <mipgrad/math/cube_lookup.h>
+
 #include "runtime/bytes.h"
 #include "sample/cuda/reader.cuh"
 #include "sample/cuda/tile.cuh"
+#include "sample/leftovers.h"
 #include "sample/set.h"
 
 namespace mipgrad::cuda {
@@ -30,9 +33,23 @@ struct Coordinates {
     return at;
   }
 
-  __device__ __forceinline__ void fetch(std::int64_t sample) const {
-    prefetch(uv + 2 * sample);
-    if (jacobian) prefetch(jacobian + 4 * sample);
+  __device__ __forceinline__ math::CubeLookup<Real> on_cube(std::int64_t sample) const {
+    const Real* const d = uv + 3 * sample;
+    math::CubeLookup<Real> at{{d[0], d[1], d[2]}};
+    if (jacobian) {
+      const Real* const j = jacobian + 6 * sample;
+      const auto a = kernels::load_packed<2>(j), b = kernels::load_packed<2>(j + 2),
+                 c = kernels::load_packed<2>(j + 4);
+      at.by_x = {a[0], a[1], b[0]};
+      at.by_y = {b[1], c[0], c[1]};
+    }
+    if (lod_bias) at.lod_bias = lod_bias[sample];
+    return at;
+  }
+
+  __device__ __forceinline__ void fetch(std::int64_t sample, int dimensions) const {
+    prefetch(uv + dimensions * sample);
+    if (jacobian) prefetch(jacobian + 2 * dimensions * sample);
     if (mask) prefetch(mask + sample);
   }
 };
@@ -75,6 +92,8 @@ struct SampleInputs {
   using T = typename V::T;
   using Real = typename V::Real;
 
+  static constexpr bool kIsCube = V::kSource == Source::cube;
+
   math::PyramidView<const T> single = {};
   Interior interior = {};
   Coordinates<Real> coordinates;
@@ -82,6 +101,7 @@ struct SampleInputs {
   DType dtype;
   const math::TextureView<const T>* set = nullptr;
   kernels::TextureChoice choice = {};
+  kernels::Leftovers leftovers = {};  ///< For a cube.
 
   SampleInputs(const kernels::SampleJob& job, bool reads_wide)
       : interior(job.levels, job.options.filter, reads_wide),
@@ -110,8 +130,9 @@ struct SampleInputs {
 
   __device__ __forceinline__ Located<Real> locate(ThreadPlace<V>& place) const {
     Located<Real> at{{}, place.active};
+    if constexpr (kIsCube) place.image *= math::kCubeFaces;
     if (place.active) {
-      at = {coordinates[place.sample],
+      at = {kIsCube ? on_nearest_face(place) : coordinates[place.sample],
             coordinates.mask == nullptr || coordinates.mask[place.sample] != 0};
     }
     if (is_set()) {
@@ -123,8 +144,36 @@ struct SampleInputs {
     return at;
   }
 
+  /// An odd direction becomes NaN, which is not interior.
+  __device__ __forceinline__ math::Lookup<Real> on_nearest_face(ThreadPlace<V>& place) const {
+    const math::CubeLookup<Real> at = coordinates.on_cube(place.sample);
+    const int face = math::face_of(at.direction);
+    place.image += face;
+    return math::detail::is_ordinary(at) ? math::face_lookup(at, face) : math::Lookup<Real>{NAN, 0};
+  }
+
+  /// A block starts with a wait for its samples. So one warp of an earlier block brings them to
+  /// L2, and calls also(sample) for each eighth of them.
+  template <class Also>
+  __device__ __forceinline__ void fetch_later_tile(const Tiling& tiling,
+                                                   const ThreadPlace<V>& place,
+                                                   unsigned blocks_ahead, const Also& also) const {
+    if (threadIdx.x < kSampleThreads - kWarpSize || place.order.kind == Ordered::samples) return;
+    const unsigned y = blockIdx.y + 1 + small_quotient(blocks_ahead, gridDim.x);
+    if (y >= gridDim.y) return;
+    const uint2 tile = place.order.tile(tiling, y);
+    const unsigned slot = threadIdx.x % kWarpSize * (kSampleThreads / kWarpSize >> place.lane_bits);
+    const unsigned column = (tile.x << tiling.width_bits) + (slot & ((1 << tiling.width_bits) - 1));
+    const unsigned row = (tile.y << tiling.height_bits) + (slot >> tiling.width_bits);
+    const unsigned index = row * tiling.columns + column;
+    if (column >= tiling.columns || index >= tiling.count) return;
+    const std::int64_t sample = tiling.first_sample + blockIdx.z * tiling.per_image + index;
+    fetch(sample);
+    also(sample);
+  }
+
   __device__ __forceinline__ void fetch(std::int64_t sample) const {
-    coordinates.fetch(sample);
+    coordinates.fetch(sample, kIsCube ? 3 : 2);
     if (is_set() && choice.index != nullptr) {
       prefetch(static_cast<const int*>(choice.index) + (sample << choice.is_wide));
     }

@@ -66,7 +66,10 @@ struct Reader {
       }
       return values;
     } else {
-      return stored;
+      Group values;
+#pragma unroll
+      for (int c = 0; c < V::kGroupSize; ++c) values[c] = math::widen(stored[c]);
+      return values;
     }
   }
 

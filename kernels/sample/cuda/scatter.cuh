@@ -132,7 +132,7 @@ __device__ __forceinline__ void in_teams(const math::Plan<Real>& plan, int sides
       taken.parts = theirs(plan.parts);
     }
     Share<V> their_share = share;
-    if constexpr (V::kTakesSets) their_share.image = theirs(share.image);
+    if constexpr (V::kSource != Source::texture) their_share.image = theirs(share.image);
 #pragma unroll
     for (int c = 0; c < V::kGroupSize; ++c) their_share.gradient[c] = theirs(share.gradient[c]);
     body(taken, theirs(sides), their_share);
@@ -222,6 +222,30 @@ __device__ __forceinline__ void scatter(const LevelSums<Real>& sums, const math:
       if (__popc(waiting) >= kFewestForPairs) return scatter_in_pairs(sums, plan, sides, share);
     }
     scatter_alone<SumPass::floating, true>(sums, plan, {}, sides, share);
+  }
+}
+
+/// A render's background has one uv, often (0, 0), and all its atomics would queue at one texel. If
+/// the whole warp is here with one sample, its first takes the others' gradients, which become 0.
+template <class V, class Real>
+__device__ __forceinline__ void merge_equal_samples(const math::Lookup<Real>& at, int lane_bits,
+                                                    Share<V>& share) {
+  if (__activemask() != kFullWarp) return;
+  const auto is_common = [](auto value) {
+    return __all_sync(kFullWarp, value == __shfl_sync(kFullWarp, value, 0)) != 0;
+  };
+  const math::Jacobian<Real>& j = at.jacobian;
+  if (!(is_common(at.u) && is_common(at.v) && is_common(j.du_dx) && is_common(j.dv_dx) &&
+        is_common(j.du_dy) && is_common(j.dv_dy) && is_common(at.lod_bias) &&
+        is_common(share.image) && is_common(share.channel >> (2 + lane_bits)))) {
+    return;
+  }
+#pragma unroll
+  for (int c = 0; c < V::kGroupSize; ++c) {
+#pragma unroll 1
+    for (int apart = 1 << lane_bits; apart < kWarpSize; apart *= 2)
+      share.gradient[c] += __shfl_xor_sync(kFullWarp, share.gradient[c], apart);
+    if (threadIdx.x % kWarpSize >> lane_bits != 0) share.gradient[c] = 0;
   }
 }
 

@@ -27,9 +27,16 @@ enum class Taps : std::uint8_t {
   any
 };
 
-/// Everything else is a run-time value. With kOfSet, each sample may have a texture of its own.
+/// What the samples read.
+enum class Source : std::uint8_t {
+  texture,
+  set,  ///< Each may have a texture of its own.
+  cube  ///< Each reads within a face, or is left to the general kernels.
+};
+
+/// Everything else is a run-time value.
 template <class Storage, int kFilterWidth, Layout kChannelLayout, Taps kMostTaps = Taps::any,
-          bool kOfSet = false>
+          Source kRead = Source::texture>
 struct Variant {
   using T = Storage;
   using Sample = SampleOf<T>;
@@ -42,10 +49,12 @@ struct Variant {
   static constexpr bool kOneRound = kOneGroup || kLayout == Layout::lanes;
   /// Whether the kernel does with few registers, so that many blocks run at once.
   static constexpr bool kLean = kWidth < 4 && kLayout != Layout::any;
-  static constexpr bool kReadsWide = kLayout == Layout::rgb && std::is_same_v<Sample, float>;
-  static constexpr bool kTakesSets = kOfSet;
+  static constexpr bool kReadsWide = kLayout == Layout::rgb;
+  static constexpr Source kSource = kRead;
+  static constexpr bool kTakesSets = kSource == Source::set;
   static constexpr bool kReadsAnyType = kLayout == Layout::any && kIsCode<T>;
   static constexpr Taps kTaps = kMostTaps;
+  static constexpr bool kTakesOrder = kTaps != Taps::one && kSource != Source::cube;
   using Group = math::Values<Real, kGroupSize>;
 
   /// `count` and `stride` matter only to Layout::any.
@@ -98,7 +107,7 @@ struct Variant {
 
 /// For every type whose arithmetic is float32, alone or in a set.
 template <int Width>
-using AnyVariant = Variant<kernels::AnyTexel, Width, Layout::any, Taps::any, true>;
+using AnyVariant = Variant<kernels::AnyTexel, Width, Layout::any, Taps::any, Source::set>;
 
 /// One image of a level, from a group's first channel on. Offsets are 32-bit where the layout lets
 /// them be, which takes a third off the instructions of a probe.

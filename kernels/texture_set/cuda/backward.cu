@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "sample/cuda/backward_kernel.cuh"
 #include "sample/cuda/choose_variant.cuh"
 
