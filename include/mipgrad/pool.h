@@ -16,6 +16,9 @@ Shape max_pool2d_shape(const Shape& input, const MaxPoolOptions& options);
 
 /// The first of a window's largest values wins, or else its last NaN. `indices`, int64 and shaped
 /// like the output, receives each winner's row × width + column.
+///
+/// The backward needs only their low 16 bits, and is quicker with those. So `indices` may be uint16
+/// where (kernel height × dilation + 2) × width is at most 2¹⁶, and no dilation exceeds its side.
 void max_pool2d(const Context& context, const ConstView& input, const View& output,
                 const MaxPoolOptions& options, const std::optional<View>& indices = {});
 

@@ -83,10 +83,16 @@ Pooled check_backward(const ops::Check& check, const ConstView& grad_output, con
   return result;
 }
 
-/// Kernels compare indices by their low 32 bits.
+/// Kernels compare indices by their low 32 or 16 bits.
 void check_indices(const ops::Check& check, const ConstView& indices, const Pooled& pool) {
   check.well_formed("indices", indices);
-  check.has_dtype("indices", indices, DType::int64);
+  const auto& [rows, columns] = pool.windows;
+  const bool low_bits_suffice =
+      (std::int64_t{rows.kernel} * rows.dilation + 2) * columns.inputs <= 1 << 16 &&
+      rows.dilation <= rows.inputs && columns.dilation <= columns.inputs;
+  if (indices.dtype != DType::uint16 || !low_bits_suffice) {
+    check.has_dtype("indices", indices, DType::int64);
+  }
   check.has_shape("indices", indices, pool.shape);
   check.in_range("height * width",
                  std::int64_t{pool.windows.rows.inputs} * pool.windows.columns.inputs, 1,
@@ -130,7 +136,8 @@ void max_pool2d(const Context& context, const ConstView& input, const View& outp
   if (indices) {
     check_indices(check, *indices, pool);
     // Check::output is for floating-point views; only its test for overlap is still to do.
-    check.output("indices", View(indices->data, DType::float64, indices->shape, indices->strides),
+    const DType as_wide = indices->dtype == DType::int64 ? DType::float64 : DType::float16;
+    check.output("indices", View(indices->data, as_wide, indices->shape, indices->strides),
                  pool.shape);
     winners = checked_volume(check, context, "indices", *indices);
   }

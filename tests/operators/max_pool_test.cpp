@@ -78,6 +78,18 @@ class MaxPool : public OperatorTest {
       if (winners[o] >= 0) dx[i] += g[o];
     }
     expect_values(grad_input, dx, tolerance_of(dtype));
+
+    const Placed again = place(dtype, in, layout, how);
+    Placed low_bits = place(DType::float16, out, other);
+    low_bits.dtype = DType::uint16;
+    if (options.dilation[0] > in[2] || options.dilation[1] > in[3] ||
+        (options.kernel_size[0] * options.dilation[0] + 2) * in[3] > 1 << 16) {
+      ASSERT_THROW(max_pool2d(context(), input, output, options, low_bits), InvalidArgument);
+      return;
+    }
+    max_pool2d(context(), input, output, options, low_bits);
+    max_pool2d_backward(context(), place(dtype, out, other, g), low_bits, again, options, how);
+    expect_values(again, dx, tolerance_of(dtype));
   }
 
   std::mt19937 random{5};
@@ -106,6 +118,9 @@ TEST_P(MaxPool, LargeImagesMatchTheReference) {
     check({1, 1, 60, 2100}, {{3, 3}, {{2, 2}}, {1, 1}}, layout, turn++);
     check({1, 70, 30, 36}, {{3, 3}, {{2, 2}}, {1, 1}}, layout, turn++);
     check({1, 4, 50, 300}, {{3, 3}, {{1, 1}}, {1, 1}, {2, 2}}, layout, turn++);
+    check({1, 2, 77, 1000}, {{3, 2}, {{3, 1}}, {1, 0}, {3, 5}, true}, layout, turn++);
+    check({1, 1, 16, 13107}, {{3, 3}, {{1, 4}}, {1, 1}}, layout, turn++);
+    check({1, 1, 4, 13108}, {{3, 3}, {{1, 4}}, {1, 1}}, layout, turn++);
   }
 }
 

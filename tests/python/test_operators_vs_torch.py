@@ -244,6 +244,17 @@ def test_max_pool2d(device):
         assert torch.equal(indices.cpu(), winners), options
 
 
+def test_max_pooling_a_large_image_has_forward_mode(device):
+    """Its indices pass the 16 bits that autograd keeps of them."""
+    values = torch.rand(1, 2, 300, 400, device=device)
+    tangent = torch.rand_like(values)
+    actual, expected = (
+        torch.func.jvp(lambda x, f=f: f.max_pool2d(x, 3, 2, 1, (2, 1)), (values,), (tangent,))[1]
+        for f in (ours, theirs)
+    )
+    assert torch.equal(actual, expected)
+
+
 def test_empty_tensors(device):
     empty, some = torch.zeros(0, 3, 4, 6, device=device), torch.randn(2, 3, 4, 6, device=device)
     compare("interpolate", [empty], {"scale_factor": 2, "mode": "bicubic"})

@@ -92,9 +92,7 @@ class ForwardTask {
  public:
   ForwardTask(const MaxPooling& pool, const ConstView& input, const View& output,
               const std::optional<View>& indices)
-      : pool_(pool), input_(input), output_(output) {
-    if (indices) indices_ = *indices;
-  }
+      : pool_(pool), input_(input), output_(output), indices_(indices) {}
 
   void run(const Boxes::Box& box) {
     const math::MaxWindows& across = pool_.columns;
@@ -152,16 +150,21 @@ class ForwardTask {
         }
       }
       target.store(at, contest.best, Write::overwrite);
-      if (indices_.data) store_indices(at, box.size, contest.winner, rows.count > 0);
+      if (indices_ && indices_->dtype == DType::uint16) {
+        store_indices<std::uint16_t>(*indices_, at, box.size, contest.winner, true);
+      } else if (indices_) {
+        store_indices<std::int64_t>(*indices_, at, box.size, contest.winner, rows.count > 0);
+      }
     }
   }
 
  private:
-  void store_indices(const Voxel& at, const Voxel& size, const std::uint32_t* winners,
-                     bool has_rows) const {
+  template <class Index>
+  void store_indices(const Volume<Index>& indices, const Voxel& at, const Voxel& size,
+                     const std::uint32_t* winners, bool has_rows) const {
     const math::MaxWindows across = pool_.columns;
-    std::int64_t* const row = indices_.at(at);
-    const std::int64_t pixel_stride = indices_.stride[kWidth], step = indices_.stride[kChannel];
+    Index* const row = indices.at(at);
+    const std::int64_t pixel_stride = indices.stride[kWidth], step = indices.stride[kChannel];
     const int pixels = size.x, channels = size.c, left = at.x;
     if (channels == 1) {
       for (int x = 0; x < pixels; ++x) row[x * pixel_stride] = winners[x] + across.start(left + x);
@@ -175,14 +178,15 @@ class ForwardTask {
     if (has_rows && across.dilation <= across.inputs) return;
     for (int x = 0; x < pixels; ++x) {
       if (has_rows && across.taps(left + x).count > 0) continue;
-      for (int c = 0; c < channels; ++c) row[x * pixel_stride + c * step] = math::kNoWinner;
+      for (int c = 0; c < channels; ++c)
+        row[x * pixel_stride + c * step] = static_cast<Index>(math::kNoWinner);
     }
   }
 
   const MaxPooling& pool_;
   const ConstView& input_;
   const View& output_;
-  Volume<std::int64_t> indices_;
+  const std::optional<View>& indices_;
   Scratch<Real> values_;
   Scratch<std::uint32_t> winners_;
 };
@@ -200,10 +204,10 @@ void forward(const Context& context, const MaxPooling& pool, const ConstView& in
 }
 
 /// Adds the gradients of the windows that reach a band of whole rows, in the windows' order.
-template <class Real>
-void scatter_band(const MaxPooling& pool, const ConstView& grad_output,
-                  const Volume<const std::int64_t>& indices, const Boxes::Box& band, Real* loaded,
-                  Real* sums) {
+template <class Real, class Index>
+void scatter_band(const MaxPooling& pool, const ConstView& grad_output, const ConstView& index_view,
+                  const Boxes::Box& band, Real* loaded, Real* sums) {
+  const Volume<const Index> indices(index_view);
   const int channels = band.size.c, pixels = pool.columns.outputs;
   const Rows<Real> source(grad_output, channels, pixels);
   const std::uint64_t origin = std::int64_t{band.first.y} * band.size.x;
@@ -222,9 +226,11 @@ void scatter_band(const MaxPooling& pool, const ConstView& grad_output,
   for (Voxel at{band.first.n, band.first.c, 0, rows.first, 0}; at.y < rows.end; ++at.y) {
     clear_to(pool.rows.start(at.y) + pool.rows.span() + 1 - band.first.y);
     const Real* gradients = source.load(at, loaded);
-    const std::int64_t* winners = indices.at(at);
-    const auto place = [=, &spare](std::int64_t winner, int c, int count) {
-      const std::uint64_t pixel = winner - origin;
+    const Index* winners = indices.at(at);
+    // Low bits count on from the windows' first row.
+    const std::int64_t top = std::int64_t{pool.rows.start(at.y)} * band.size.x;
+    const auto place = [=, &spare](Index winner, int c, int count) {
+      const std::uint64_t pixel = top + static_cast<Index>(winner - top) - origin;
       return (pixel < area ? sums + pixel * count : spare) + c;
     };
     if (channels == 1) {
@@ -268,7 +274,9 @@ void backward(const Context& context, const MaxPooling& pool, const ConstView& g
               scratch.reserve(count + std::int64_t{channels} * pool.columns.outputs);
           const bool rows_adjoin = grad_input.strides[kernels::kHeight] == target.size();
           Real* const sums = rows_adjoin ? target.place(band.first, buffer, write) : buffer;
-          scatter_band<Real>(pool, grad_output, indices, band, buffer + count, sums);
+          const auto scatter = indices.dtype == DType::uint16 ? scatter_band<Real, std::uint16_t>
+                                                              : scatter_band<Real, std::int64_t>;
+          scatter(pool, grad_output, indices, band, buffer + count, sums);
           for (Voxel at = band.first; at.y < band.first.y + band.size.y; ++at.y) {
             target.store(at, sums + (at.y - band.first.y) * target.size(), write);
           }

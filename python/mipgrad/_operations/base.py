@@ -201,7 +201,7 @@ class Backward(Function):
 
     def __init__(self, forward: Operation) -> None:
         self.forward = forward
-        produced = InputKind((*FLOAT_TYPES, "int32", "int64"), optional=True)
+        produced = InputKind((*FLOAT_TYPES, "uint16", "int32", "int64"), optional=True)
         inputs = {
             name: forward.input_kinds.get(name.lstrip("*"), produced)
             for name in (*forward.inputs, *forward.outputs)

@@ -16,6 +16,8 @@ from mipgrad._operations.parameters import (
     channels_order,
 )
 
+_SHORT_INDICES = 2**16
+
 
 def _pooled(
     check: Check, input: Any, window: list[Pair], ceil_mode: bool, channels_last: bool
@@ -65,6 +67,10 @@ class Gather(Linear):
     def push_forward(self, saved: Arrays, options: Options, tangents: Arrays) -> Arrays:
         """A window of only padding has index −1, and gets 0."""
         (indices,), (planes,) = saved, tangents
+        if indices.dtype.itemsize == 2:
+            rows = indices.new_ones((indices.shape[-2], 1), dtype=int).cumsum(0) - 1
+            top = (rows * options["stride"][0] - options["padding"][0]) * planes.shape[-1]
+            indices = top + (indices.long() - top) % _SHORT_INDICES
         values = _as_rows(planes).gather(-1, _as_rows(indices.clamp(min=0)))
         return values.reshape(indices.shape).masked_fill(indices < 0, 0), None
 
@@ -84,5 +90,12 @@ def max_pool2d(
 ) -> Outputs:
     window = [kernel_size, stride, padding, dilation]
     output = _pooled(max_pool2d.check, input, window, ceil_mode, channels_last)
-    indices = Output(output.shape, "int64", output.order)
+    height, width = input.shape[-2:]
+    is_short = (  # The rule of pool.h, for indices that only the derivatives see.
+        not return_indices
+        and (kernel_size[0] * dilation[0] + 2) * width <= _SHORT_INDICES
+        and dilation[0] <= height
+        and dilation[1] <= width
+    )
+    indices = Output(output.shape, "uint16" if is_short else "int64", output.order)
     return output, indices if return_indices or differentiated else None
