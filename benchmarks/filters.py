@@ -7,7 +7,7 @@ import importlib
 import importlib.util
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,8 @@ class Call:
     differentiated: list[Tensor]
 
 
-# Takes levels (1, H, W, C), uv (1, h, w, 2) and the Jacobian (1, h, w, 2, 2).
+# Takes levels (1, H, W, C), uv (1, h, w, 2) and the Jacobian (1, h, w, 2, 2), or a cube map's.
+# With `builds`, the call makes the other levels from the first.
 Prepare = Callable[..., Call]
 
 
@@ -38,12 +39,14 @@ def ours(
     dtype: torch.dtype = torch.float32,
     by_jacobian: bool = False,
     wrap: Any = "border",
+    builds: bool = False,
     **options: Any,
 ) -> Call:
-    levels = [level.to(dtype) for level in levels]
+    levels = [level.to(dtype) for level in (levels[:1] if builds else levels)]
+    texture, wrap = levels[0] if builds else levels, "cube" if uv.shape[-1] == 3 else wrap
     jacobian = jacobian.detach().requires_grad_(by_jacobian)
     return Call(
-        lambda: mipgrad.sample(levels, uv, jacobian, wrap=wrap, **options),
+        lambda: mipgrad.sample(texture, uv, jacobian, wrap=wrap, **options),
         [uv, *levels, jacobian] if by_jacobian else [uv, *levels],
     )
 
@@ -64,20 +67,35 @@ def pytorch(levels: list[Tensor], uv: Tensor, _: Tensor, layout: torch.memory_fo
     )
 
 
-def drtk(levels: list[Tensor], uv: Tensor, jacobian: Tensor, layout: torch.memory_format) -> Call:
+def drtk(
+    levels: list[Tensor],
+    uv: Tensor,
+    jacobian: Tensor,
+    layout: torch.memory_format,
+    builds: bool = False,
+) -> Call:
     sample = importlib.import_module("drtk").mipmap_grid_sample
-    images, grid = [planes(level, layout) for level in levels], uv * 2 - 1
-    return Call(
-        lambda: sample(images, grid, jacobian, 16, "bilinear", "border").permute(0, 2, 3, 1),
-        [grid, *images],
+    given, grid = (
+        [planes(level, layout) for level in (levels[:1] if builds else levels)],
+        uv * 2 - 1,
     )
 
+    def forward() -> Any:
+        images = list(given)
+        while len(images) < len(levels):
+            images.append(F.avg_pool2d(images[-1], 2))
+        return sample(images, grid, jacobian, 16, "bilinear", "border").permute(0, 2, 3, 1)
 
-def nvdiffrast(levels: list[Tensor], uv: Tensor, jacobian: Tensor) -> Call:
+    return Call(forward, [grid, *given])
+
+
+def nvdiffrast(levels: list[Tensor], uv: Tensor, jacobian: Tensor, builds: bool = False) -> Call:
     texture = importlib.import_module("nvdiffrast.torch").texture
-    uv_da = jacobian.mT.flatten(-2).contiguous()
+    uv_da, boundary = jacobian.mT.flatten(-2).contiguous(), "cube" if uv.shape[-1] == 3 else "clamp"
+    mip = None if builds else levels[1:]
     return Call(
-        lambda: texture(levels[0], uv, uv_da, mip=levels[1:], boundary_mode="clamp"), [uv, *levels]
+        lambda: texture(levels[0], uv, uv_da, mip=mip, boundary_mode=boundary),
+        [uv, levels[0], *(mip or [])],
     )
 
 
@@ -132,6 +150,8 @@ class Filter:
     agrees_with: str | None = None
     is_peer: bool = False
     deterministic: bool = False
+    takes_cubes: bool = True
+    builds: bool = False
 
 
 def installed(device: str) -> dict[str, Filter]:
@@ -145,15 +165,27 @@ def installed(device: str) -> dict[str, Filter]:
         "bicubic": Filter([partial(ours, filter="bicubic")]),
         "box": Filter([partial(ours, footprint="box")]),
         "opengl": Filter([partial(ours, footprint="opengl")]),
-        "DRTK": Filter([partial(drtk, layout=layout) for layout in layouts], "opengl", True),
+        "DRTK": Filter(
+            [partial(drtk, layout=layout) for layout in layouts], "opengl", True, takes_cubes=False
+        ),
         "trilinear": Filter([partial(ours, max_anisotropy=1)]),
         "nvdiffrast": Filter([nvdiffrast], "trilinear", True),
-        "unfiltered": Filter([unfiltered]),
-        "PyTorch": Filter([partial(pytorch, layout=x) for x in layouts], "unfiltered", True),
+        "unfiltered": Filter([unfiltered], takes_cubes=False),
+        "PyTorch": Filter(
+            [partial(pytorch, layout=x) for x in layouts], "unfiltered", True, takes_cubes=False
+        ),
     }
     for peer in ("DRTK", "nvdiffrast"):
         if device != "cuda" or importlib.util.find_spec(peer.lower()) is None:
             del filters[peer]
     if device != "cuda":
         del filters["deterministic"]  # A CPU always is.
+    for name in ("ellipse", "opengl", "DRTK", "trilinear", "nvdiffrast"):
+        if given := filters.get(name):
+            filters[f"{name}+pyramid"] = replace(
+                given,
+                ways=[partial(way, builds=True) for way in given.ways],
+                agrees_with=given.agrees_with and f"{given.agrees_with}+pyramid",
+                builds=True,
+            )
     return filters

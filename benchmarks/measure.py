@@ -17,6 +17,7 @@ import torch
 from mipgrad._backends.torch import release_scratch_memory
 
 MEGABYTE = 1e6
+SCENES = Path(__file__).resolve().parent / "scenes"
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,17 @@ class Cost:
     forward: float
     backward: float
     loop: float
+    host: float
     peak_memory: float
 
     @property
     def both(self) -> float:
         return self.forward + self.backward
 
-    HEADER = f"{'forward':>10}{'backward':>10}{'loop':>10}{'peak MB':>8}"
+    HEADER = f"{'forward':>10}{'backward':>10}{'loop':>10}{'host':>10}{'peak MB':>8}"
 
     def __str__(self) -> str:
-        times = "".join(f"{ms:10.3f}" for ms in (self.forward, self.backward, self.loop))
+        times = "".join(f"{ms:10.3f}" for ms in (self.forward, self.backward, self.loop, self.host))
         return f"{times}{self.peak_memory / MEGABYTE:8.0f}"
 
 
@@ -59,7 +61,7 @@ class Meter:
         peak_memory = self.peak_memory(job)
         repeats = min(max(int(self.seconds / (time.perf_counter() - started)), 3), 25)
         forward, backward = map(statistics.median, zip(*self.passes(job, repeats), strict=True))
-        return Cost(forward, backward, self.loop(job, forward + backward), peak_memory)
+        return Cost(forward, backward, *self.loop(job, forward + backward), peak_memory)
 
     def passes(self, job: Job, repeats: int) -> list[tuple[float, float]]:
         times = []
@@ -72,9 +74,9 @@ class Meter:
             del output, gradients
         return times
 
-    def loop(self, job: Job, milliseconds: float) -> float:
-        """The time of a round in a loop of both passes, with all that the host spends."""
-        return milliseconds
+    def loop(self, job: Job, milliseconds: float) -> tuple[float, float]:
+        """The time of a round in a loop of both passes, and how much of it the host works."""
+        return milliseconds, milliseconds
 
     def peak_memory(self, job: Job) -> float:
         def status(key: str) -> int:
@@ -114,12 +116,18 @@ class CudaMeter(Meter):
         times = [start.elapsed_time(end) for start, end in events]
         return list(zip(times[::2], times[1::2], strict=True))
 
-    def loop(self, job: Job, milliseconds: float) -> float:
-        rounds = min(max(int(500 * self.seconds / milliseconds), 1), 25)
-        start = self.now()
-        for _ in range(rounds):
-            job()
-        return (self.now() - start) / rounds
+    def loop(self, job: Job, milliseconds: float) -> tuple[float, float]:
+        """The median of three loops, which are too short for the host to wait for a full queue."""
+        rounds = min(max(int(1000 * self.seconds / milliseconds), 1), 25)
+
+        def timed() -> tuple[float, float]:
+            start = self.now()
+            for _ in range(rounds):
+                job()
+            queued = 1000 * time.perf_counter()
+            return (self.now() - start) / rounds, (queued - start) / rounds
+
+        return sorted(timed() for _ in range(3))[1]
 
     def peak_memory(self, job: Job) -> float:
         def outside_pytorch() -> int:
@@ -175,7 +183,7 @@ def print_ratios(title: str, ratios: list[float]) -> None:
 
 def parse_flags(parser: argparse.ArgumentParser) -> argparse.Namespace:
     add = parser.add_argument
-    add("workloads", type=Path, help="the folder that holds workloads.py")
+    add("workloads", type=Path, nargs="?", default=SCENES, help="a folder with other workloads")
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
     add("--only", nargs="+", metavar="NAME", help="workloads to run (default: all)")
     types = ["float32", "float16", "bfloat16"]

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from measure import MEGABYTE, Job, Machine, print_ratios
+from measure import MEGABYTE, SCENES, Job, Machine, print_ratios
 from torch import Tensor
 
 import mipgrad
@@ -192,7 +192,7 @@ def supersampled(scene: Any, factor: int = 16) -> Tensor:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("workloads", type=Path, help="the folder that holds raster.py and edges.py")
+    add("workloads", type=Path, nargs="?", default=SCENES, help="a folder with other workloads")
     add("--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu")
     add("--parts", nargs="+", choices=["speed", "quality"], default=["speed", "quality"])
     add("--only", nargs="+", metavar="NAME", help="workloads to time (default: all)")

@@ -25,6 +25,7 @@ SPEED_UPS = [
     ("ellipse", "nvdiffrast"),
     ("ellipse", "PyTorch"),
 ]
+SPEED_UPS += [(f"{name}+pyramid", f"{peer}+pyramid") for name, peer in SPEED_UPS[:3]]
 EXTRA_COSTS = ["with-jacobian", "float16", "bicubic", "box", "deterministic"]
 
 
@@ -40,6 +41,7 @@ class Inputs:
         self.levels = [level[None].requires_grad_() for level in levels]
         self.uv, self.jacobian = uv[None].requires_grad_(), jacobian[None]
         self.grad_output = torch.rand(*self.uv.shape[:-1], levels[0].shape[-1], device=device) - 0.5
+        self.grad_output *= self.jacobian.flatten(-2).any(-1, keepdim=True)  # No background counts.
 
     def job(self, call: Call) -> Job:
         grad_output = torch.empty_like(call.forward()).copy_(self.grad_output)
@@ -66,10 +68,12 @@ def compare(
     """Prints a table and its summary. Returns each filter's costs, and how many disagree."""
     costs: dict[str, dict[str, Cost]] = {name: {} for name in filters}
     disagreements = 0
-    print(f"{'':26}{Cost.HEADER}{'× limit':>9}{'error':>9}")
+    print(f"{'':30}{Cost.HEADER}{'× limit':>9}{'error':>9}")
     for workload in names:
         inputs, results = Inputs(workloads, workload, machine.device), {}
         for name, chosen in filters.items():
+            if inputs.uv.shape[-1] == 3 and not chosen.takes_cubes:
+                continue
             measured = []
             with deterministic_algorithms() if chosen.deterministic else contextlib.nullcontext():
                 for prepare in chosen.ways:
@@ -78,7 +82,7 @@ def compare(
                 results[name] = inputs.results(call)
             cost = costs[name][workload] = min(measured, key=lambda cost: cost.both)
             distance = machine.times_the_limit(cost.both, inputs.least_bytes())
-            line = f"{workload:11}{name:15}{cost}{distance:9.2f}"
+            line = f"{workload:11}{name:19}{cost}{distance:9.2f}"
             if chosen.agrees_with in results:
                 error = mean_error(results.pop(name), results[chosen.agrees_with])
                 disagreements += not error < TOLERANCE
@@ -87,7 +91,8 @@ def compare(
 
     def summarize(title: str, over: str, under: str, time: str = "both") -> None:
         if over in costs and under in costs:
-            ratios = [getattr(costs[over][w], time) / getattr(costs[under][w], time) for w in names]
+            both = [w for w in names if w in costs[over] and w in costs[under]]
+            ratios = [getattr(costs[over][w], time) / getattr(costs[under][w], time) for w in both]
             print_ratios(f"{title} ({', '.join(f'{ratio:.2f}' for ratio in ratios)})", ratios)
 
     for name, peer in SPEED_UPS:
@@ -108,6 +113,8 @@ def compare_openimageio(
     print(f"{'':11}{'ellipse':>12}{'OpenImageIO':>12}{'speed-up':>10}{'error':>9}")
     for workload in names:
         levels, uv, jacobian = workloads["sampler_inputs"](workload, "cpu")
+        if uv.shape[-1] == 3:
+            continue
         inputs = mipgrad.pyramid(levels[0][None]), uv[None], jacobian[None]
         calls = [ours(*inputs), peer(*inputs)]
         error = mean_error([calls[0].forward()], [calls[1].forward()])
@@ -136,7 +143,7 @@ def compare_natively(machine: Machine, names: list[str], program: Path) -> None:
         (workload, variant): (float(forward), float(backward))
         for workload, variant, forward, backward, _ in map(str.split, lines.splitlines()[2:])
     }
-    for name in names:
+    for name in (name for name in names if (name, "ellipse") in rows):
         forward, hardware = rows[name, "ellipse"][0], rows[name, "texture-unit"][0]
         print(
             f"{name:11}ellipse {forward:.3f}, tex2DGrad {hardware:.3f}: {forward / hardware:.2f}×"
@@ -156,9 +163,10 @@ def score_quality(
     render, renders = quality.supersampled, {}
 
     def remembered(texture: Tensor, uv_map: Any) -> Any:
-        if uv_map not in renders:
-            renders[uv_map] = render(texture, uv_map)
-        return renders[uv_map]
+        key = uv_map, float(texture.sum())
+        if key not in renders:
+            renders[key] = render(texture, uv_map)
+        return renders[key]
 
     def sampled(chosen: Filter, texture: Tensor, uv: Tensor, jacobian: Tensor) -> Tensor:
         options = {} if chosen.is_peer else {"wrap": "repeat"}  # As the supersampled render does.
@@ -166,9 +174,18 @@ def score_quality(
 
     quality.supersampled, scores = remembered, {}
     for name, chosen in filters.items():
-        if chosen.is_peer or chosen.agrees_with is None:
+        if not chosen.builds and (chosen.is_peer or chosen.agrees_with is None):
             scores[name] = quality.score(functools.partial(sampled, chosen), device)
             print(
                 f"{name:15}" + "".join(f"{scene:>8}{db:6.1f}" for scene, db in scores[name].items())
             )
+    compared = [filters[name] for name in ("ellipse", "opengl") if name in filters]
+    if len(compared) == 2 and hasattr(quality, "textures"):
+        print("The gain of ellipse over opengl")
+        for name, texture in quality.textures().items():
+            ellipse, opengl = (
+                quality.score(functools.partial(sampled, row), device, texture) for row in compared
+            )
+            gains = (f"{scene:>8}{db - opengl[scene]:6.1f}" for scene, db in ellipse.items())
+            print(f"{name:15}{''.join(gains)}")
     return scores
