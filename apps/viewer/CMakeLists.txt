@@ -5,7 +5,7 @@ endif()
 
 find_package(PkgConfig QUIET)
 set(missing)
-foreach(package IN ITEMS epoxy glfw3 imgui)
+foreach(package IN ITEMS epoxy glfw3 stb) # Debian's Dear ImGui links stb.
   if(PKG_CONFIG_FOUND)
     pkg_check_modules(${package} QUIET IMPORTED_TARGET GLOBAL ${package})
   endif()
@@ -13,12 +13,18 @@ foreach(package IN ITEMS epoxy glfw3 imgui)
     list(APPEND missing ${package})
   endif()
 endforeach()
+# Dear ImGui has no build of its own, so each packager lays it out differently.
+find_path(MIPGRAD_IMGUI_HEADERS imgui.h PATH_SUFFIXES imgui)
+find_library(MIPGRAD_IMGUI_LIBRARY imgui)
+if(NOT MIPGRAD_IMGUI_HEADERS OR NOT MIPGRAD_IMGUI_LIBRARY)
+  list(APPEND missing imgui)
+endif()
 if(epoxy_FOUND)
   add_subdirectory(gl)
 endif()
 if(missing)
   list(JOIN missing ", " missing)
-  message(STATUS "mipgrad: the viewer is OFF, since pkg-config doesn't find ${missing}. "
+  message(STATUS "mipgrad: the viewer is OFF, since it doesn't find ${missing}. "
                  "On Debian: apt install pkg-config libepoxy-dev libglfw3-dev libimgui-dev")
   return()
 endif()
@@ -43,10 +49,13 @@ list(FILTER sources EXCLUDE REGEX "/(main|arguments).cpp$")
 mipgrad_add_library(viewer ${sources})
 mipgrad_compile_in_batches(mipgrad_viewer)
 target_include_directories(mipgrad_viewer PUBLIC .)
+target_include_directories(mipgrad_viewer SYSTEM PUBLIC
+  ${MIPGRAD_IMGUI_HEADERS} ${MIPGRAD_IMGUI_HEADERS}/backends)
 # The heavy work is OpenGL's and the libraries', and the panels compile much faster this way.
 target_compile_options(mipgrad_viewer PRIVATE -O1)
 target_link_libraries(mipgrad_viewer
-  PUBLIC mipgrad::gl mipgrad::workflow fmt::fmt PkgConfig::imgui PkgConfig::glfw3
+  PUBLIC mipgrad::gl mipgrad::workflow fmt::fmt ${MIPGRAD_IMGUI_LIBRARY} PkgConfig::stb
+         PkgConfig::glfw3
   PRIVATE mipgrad::platform Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(mipgrad_viewer
   PUBLIC GLFW_INCLUDE_NONE

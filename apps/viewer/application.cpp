@@ -9,7 +9,7 @@ namespace {
 namespace fs = std::filesystem;
 using ui::px;
 
-constexpr std::array<std::array<const char*, 2>, 24> kHelp{{
+constexpr std::array<std::array<const char*, 2>, 25> kHelp{{
     {"Anywhere", nullptr},
     {"1, 2, 3", "Filtering, Pyramid, Fitting"},
     {"Ctrl+O", "Open. Or drop a file or a folder on the window"},
@@ -25,6 +25,7 @@ constexpr std::array<std::array<const char*, 2>, 24> kHelp{{
     {"Click", "Inspect a pixel"},
     {"D, X", "Show the difference, swap the sides"},
     {"O", "Next overlay"},
+    {"V", "Visibility gradients"},
     {"[ and ]", "Finer or coarser level"},
     {"Fitting", nullptr},
     {"Click", "Show the photos that see a spot"},

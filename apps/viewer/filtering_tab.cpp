@@ -33,12 +33,17 @@ void FilteringTab::show(const ui::Rect& place, Renderer& renderer, const Drawabl
                         const std::function<void()>& show_source) {
   follow(drawable);
   if (ui::shortcut('D')) difference_ = !difference_;
+  if (ui::shortcut('V')) shows_visibility_ = !shows_visibility_;
   if (ui::shortcut('X')) std::swap(methods_[0], methods_[1]);
   if (ui::shortcut('O'))
     overlay_ = Overlay((static_cast<int>(overlay_) + 1) % kOverlayNames.size());
 
   const std::array<ui::Rect, 3> columns = layout(place);
-  ui::canvas("scene", columns[1], [&] { show_scene(columns[1], renderer, drawable); });
+  const bool of_visibility = shows_visibility_;  // The panel may change it within this frame.
+  ui::canvas("scene", columns[1], [&] {
+    of_visibility ? show_visibility(columns[1], renderer, drawable)
+                  : show_scene(columns[1], renderer, drawable);
+  });
   ui::panel("filtering", columns[0], [&] {
     show_source();
     viewport_.show_up_choice(drawable.subject());
@@ -46,6 +51,7 @@ void FilteringTab::show(const ui::Rect& place, Renderer& renderer, const Drawabl
     show_sampler(renderer.driver_anisotropy());
   });
   ui::panel("pixel", columns[2], [&] {
+    if (of_visibility) return visibility_.show_pixel(picked_);
     if (!pixel_) {
       ui::heading("Pixel");
       return ui::note("Click the surface to see what the sampler reads for that pixel.");
@@ -69,6 +75,8 @@ void FilteringTab::show_comparison() {
   ImGui::BeginDisabled(difference_);
   ui::choice("Overlay", overlay_, kOverlayNames);
   ImGui::EndDisabled();
+  ui::check("Visibility gradients", shows_visibility_);
+  ui::hint("Shows what the mesh learns from its outlines, as the right side colours it.");
 
   ui::heading("PSNR");
   ui::fact("Left to right", decibels(scores_.between));
@@ -145,6 +153,21 @@ void FilteringTab::show_scene(const ui::Rect& place, Renderer& renderer, const D
     ImGui::GetWindowDrawList()->AddCircle(at, px(9), IM_COL32_WHITE, 0, px(2));
   }
   show_legend(place, drawable);
+}
+
+void FilteringTab::show_visibility(const ui::Rect& place, Renderer& renderer,
+                                   const Drawable& drawable) {
+  const Viewport::Frame frame = viewport_.update(place, renderer, drawable);
+  if (frame.click) picked_ = *frame.click;
+  if (frame.moving && visibility_.gradients().size.x > 0) {
+    const Layer& plain = renderer.draw(layers_[1], drawable, frame.shot, sampling(1));
+    return ui::picture(renderer.compose(pictures_[1], Composition::plain, plain, plain), place);
+  }
+  visibility_.update(drawable, frame.shot, sampling(1));
+  visibility_.draw(place);
+  const glm::vec2 share =
+      (glm::vec2(visibility_.pixel_at(picked_)) + 0.5F) / glm::vec2(frame.shot.size);
+  ui::ring(place.corner + share * place.size, px(9), IM_COL32_WHITE);
 }
 
 void FilteringTab::drag_wipe(const ui::Rect& place) {

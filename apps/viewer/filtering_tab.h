@@ -2,6 +2,7 @@
 
 #include "inspection.h"
 #include "viewport.h"
+#include "visibility_view.h"
 
 namespace mipgrad::viewer {
 
@@ -19,6 +20,7 @@ class FilteringTab {
     return {methods_[side], options_, lod_bias_, wraps_as_model_};
   }
   const std::optional<Inspection>& pixel() const { return pixel_; }
+  const VisibilityView& visibility() const { return visibility_; }
   const OrbitCamera& camera() const { return viewport_.camera(); }
 
   /// In dB.
@@ -33,6 +35,7 @@ class FilteringTab {
   void show_comparison();
   void show_sampler(float driver_anisotropy);
   void show_scene(const ui::Rect& place, Renderer& renderer, const Drawable& drawable);
+  void show_visibility(const ui::Rect& place, Renderer& renderer, const Drawable& drawable);
   void show_legend(const ui::Rect& place, const Drawable& drawable) const;
   void drag_wipe(const ui::Rect& place);
   void draw_wipe(const ui::Rect& place) const;
@@ -45,7 +48,7 @@ class FilteringTab {
   SampleOptions options_;
   bool wraps_as_model_ = true;
   float lod_bias_ = 0, wipe_ = 0.5F;
-  bool difference_ = false;
+  bool difference_ = false, shows_visibility_ = false;
   Overlay overlay_ = Overlay::none;
   glm::vec2 picked_{0};
 
@@ -53,6 +56,7 @@ class FilteringTab {
   std::array<Layer, 2> layers_, overlays_;
   Layer reference_;
   std::array<Picture, 2> pictures_;
+  VisibilityView visibility_;
   Scores scores_;
   std::pair<int, int> scored_;
   std::optional<Inspection> pixel_;

@@ -47,7 +47,7 @@ void run(const Arguments& arguments) {
 }  // namespace mipgrad::viewer
 
 int main(int count, char** words) {
-  mipgrad::platform::survive_failed_writes();
+  mipgrad::platform::prepare_output();
   try {
     mipgrad::viewer::run(mipgrad::viewer::parse_arguments(count, words));
     return EXIT_SUCCESS;

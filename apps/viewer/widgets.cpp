@@ -1,8 +1,10 @@
 #include "widgets.h"
 
+#include <GLFW/glfw3.h>
 #include <mipgrad/scene/image.h>
 
 #include <algorithm>
+#include <bit>
 #include <filesystem>
 #include <glm/common.hpp>
 
@@ -118,7 +120,7 @@ void dialog(const char* name, const char* title, glm::vec2 size,
   if (!ImGui::BeginPopupModal(name, nullptr, kFixed)) return;
   text(title, kText, shared().large);
   mark(title);
-  if (contents() || ImGui::IsKeyPressed(ImGui::GetKeyIndex(ImGuiKey_Escape)))
+  if (contents() || std::ranges::count(shared().presses, KeyPress{GLFW_KEY_ESCAPE, false}) > 0)
     ImGui::CloseCurrentPopup();
   ImGui::EndPopup();
 }
@@ -228,8 +230,9 @@ int segments(int chosen, Names names, float width) {
 
 void picture(const gl::Texture& texture, const Rect& place, glm::vec2 from, glm::vec2 to) {
   shared().shown.push_back(texture);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the OpenGL back end turns it back into a name.
-  auto* id = reinterpret_cast<ImTextureID>(static_cast<std::uintptr_t>(texture.id()));
+  // A pointer or a number, by the version. The OpenGL back end turns it back into a name.
+  const auto id =
+      std::bit_cast<ImTextureID>(std::uintptr_t{texture.id()});  // NOLINT(*-qualified-auto)
   ImGui::GetWindowDrawList()->AddImage(id, place.corner, place.end(), from, to);
 }
 

@@ -1,9 +1,12 @@
 #include "window.h"
 
 #include <GLFW/glfw3.h>
-#include <backends/imgui_impl_glfw.h>
-#include <backends/imgui_impl_opengl3.h>
+#include <imgui_impl_glfw.h>
+#include <imgui_impl_opengl3.h>
 #include <mipgrad/error.h>
+#if IMGUI_VERSION_NUM >= 18700
+#include <imgui_internal.h>
+#endif
 
 #include <algorithm>
 #include <cstring>
@@ -82,21 +85,33 @@ void Window::follow_scale() {
   if (scale * zoom_ == font_scale_ || points == 0) return;
   font_scale_ = scale * zoom_;
   shared_.load(font_scale_, static_cast<float>(pixels) / points);
+#if IMGUI_VERSION_NUM < 19200  // Later ones update their textures themselves.
   ImGui_ImplOpenGL3_DestroyFontsTexture();
   ImGui_ImplOpenGL3_CreateFontsTexture();
+#endif
 }
 
 void Window::paint(const std::function<void()>& contents) {
   glfwPollEvents();
   follow_scale();
+  draw(contents);
+#if IMGUI_VERSION_NUM >= 18700
+  // It takes about one key from its queue in each frame, so quick typing would lag.
+  while (!ImGui::GetCurrentContext()->InputEventsQueue.empty()) draw(contents);
+#endif
+}
+
+void Window::draw(const std::function<void()>& contents) {
   ImGui_ImplOpenGL3_NewFrame();
   ImGui_ImplGlfw_NewFrame();
   ImGuiIO& io = ImGui::GetIO();
-  // Dear ImGui 1.86 would miss an Enter or a Backspace that came and went between two frames.
+#if IMGUI_VERSION_NUM < 18700
+  // It has no queue, and would miss an Enter or a Backspace that came and went between two frames.
   std::vector<int> released;
   for (const ui::KeyPress& press : shared_.presses) {
     if (!std::exchange(io.KeysDown[press.key], true)) released.push_back(press.key);
   }
+#endif
   ImGui::NewFrame();
   shared_.places.clear();
   contents();
@@ -106,7 +121,9 @@ void Window::paint(const std::function<void()>& contents) {
       !io.InputQueueCharacters.empty() || !shared_.presses.empty()) {
     frames_owed_ = kSettlingFrames;
   }
+#if IMGUI_VERSION_NUM < 18700
   for (const int key : released) io.KeysDown[key] = false;
+#endif
   shared_.presses.clear();
   ImGui::Render();
   glBindFramebuffer(GL_FRAMEBUFFER, 0);

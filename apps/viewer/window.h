@@ -45,6 +45,7 @@ class Window {
 
  private:
   void paint(const std::function<void()>& contents);
+  void draw(const std::function<void()>& contents);
   void follow_scale();
 
   GLFWwindow* handle_ = nullptr;

@@ -71,6 +71,41 @@ TEST_F(Filtering, AClickedPixelHasTheLibrarysNumbersAndTheScreensColour) {
   EXPECT_FALSE(tab.pixel());
 }
 
+TEST_F(Filtering, AnOutlinesVisibilityGradientIsItsContrast) {
+  const fs::path folder = desktop.folder();
+  scene::save_image(Context::cpu(), folder / "a.png",
+                    {1, 1, 3, scene::SampleType::srgb8, {255, 255, 0}});
+  scene::write_file(folder / "m.mtl", "newmtl a\nmap_Kd a.png\n");
+  scene::write_file(folder / "m.obj",
+                    "mtllib m.mtl\nusemtl a\nv -1 -1 0\nv 1 -1 0\nv 1 1 0\nv -1 1 0\n"
+                    "vt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\nf 1/1 2/2 3/3 4/4\n");
+  open(folder / "m.obj");
+  const scene::Image before = screenshot();
+  click("Visibility gradients");
+  EXPECT_GT(changed_share(before, screenshot(), place_of("Scene")), 0.2);
+  EXPECT_TRUE(shows("Boundary"));
+
+  // Moving the right half of the outline a pixel to the right adds a yellow pixel to each row.
+  const viewer::VisibilityView& view = application.filtering().visibility();
+  const viewer::VisibilityGradients& found = view.gradients();
+  const glm::ivec2 middle = found.size / 2;
+  double gained = 0;
+  glm::ivec2 edge(0);
+  for (int y = middle.y - 40; y < middle.y + 40; ++y) {
+    for (int x = middle.x; x < found.size.x; ++x) {
+      gained += found.gradients[found.index({x, y})].x;
+      if (y == middle.y && found.colours[found.index({x, y})].r > 0) edge = {x, y};
+    }
+  }
+  EXPECT_NEAR(gained, 80 * 2.0 / 3, 1);
+  const glm::ivec2 picked =
+      view.pixel_at(glm::vec2(edge + glm::ivec2(3, 0)) / glm::vec2(found.size));
+  EXPECT_NEAR(picked.x, edge.x, 1);
+  EXPECT_EQ(found.gradients[found.index(middle)], glm::vec2(0));
+  press("v");
+  EXPECT_FALSE(shows("Boundary"));
+}
+
 TEST_F(Filtering, AModelHasItsOwnWrapAndTransparency) {
   // Two squares: one clamps a red and a green texel, and a clear blue one lies before it.
   const fs::path folder = desktop.folder();
