@@ -1,5 +1,7 @@
 #include "checkpoints.h"
 
+#include <platform/process.h>
+
 #include <mipgrad/workflow/saving.h>
 
 #include "console.h"
@@ -42,7 +44,8 @@ std::string Checkpoints::save_last(const fit::Optimizer& optimizer) {
     const fs::path rescued = workflow::rescue(
         path_.filename(), [&](const fs::path& path) { optimizer.save_checkpoint(path); });
     if (!rescued.empty())
-      return fmt::format("; {}; to go on, add --checkpoint {}", failure, shell_word(rescued));
+      return fmt::format("; {}; to go on, add --checkpoint {}", failure,
+                         platform::shell_word(rescued.string()));
   }
   return "; no new checkpoint was saved: " + failure +
          (steps_saved_ > 0 ? fmt::format("; the same command goes on after step {}", steps_saved_)

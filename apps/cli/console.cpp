@@ -32,14 +32,4 @@ void say_device(const workflow::OpenedDevice& device, int ranks) {
   if (!device.why_no_gpu.empty()) say("Note: no GPU is used: {}", device.why_no_gpu);
 }
 
-std::string shell_word(const std::string& text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) || c == '/' || c == '.' || c == '-' || c == '_';
-  };
-  if (std::ranges::all_of(text, is_plain)) return text;
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
-}
-
 }  // namespace mipgrad::cli

@@ -24,7 +24,4 @@ void complain(std::string message);
 
 void say_device(const workflow::OpenedDevice& device, int ranks = 1);
 
-/// As a shell must be given it.
-std::string shell_word(const std::string& text);
-
 }  // namespace mipgrad::cli

@@ -226,7 +226,7 @@ int parse_and_run(std::vector<std::string> words, const Launch& launch) {
 }  // namespace
 
 int run_program(std::vector<std::string> words, const Launch& launch) {
-  platform::survive_failed_writes();
+  platform::prepare_output();
   try {
     return parse_and_run(std::move(words), launch);
   } catch (const OutOfDeviceMemory& error) {

@@ -15,7 +15,7 @@ workflow::Outputs outputs_for(const scene::Capture& capture, const fs::path& out
   const fs::path folder = scene::follow_links((output / "").parent_path()).back();
   std::set<std::string> distinct;
   for (const scene::Photo& photo : capture.photos)
-    distinct.insert(fs::path(photo.name).replace_extension());
+    distinct.insert(fs::path(photo.name).replace_extension().generic_string());
   workflow::Outputs outputs;
   for (const scene::Photo& photo : capture.photos) {
     const fs::path name = distinct.size() == capture.photos.size()

@@ -1,5 +1,7 @@
 #include "results.h"
 
+#include <platform/process.h>
+
 #include <mipgrad/workflow/coverage_map.h>
 #include <mipgrad/workflow/saving.h>
 #include <mipgrad/workflow/textures.h>
@@ -47,7 +49,7 @@ scene::Model write_model(const Context& host, const workflow::Guard& guard,
       throw Error(fmt::format(
           "{}; the finished fit is kept: to write it without fitting again, repeat the command "
           "once that is mended, or with another -o and --checkpoint {}",
-          cause, shell_word(checkpoints.path())));
+          cause, platform::shell_word(checkpoints.path().string())));
     }
     const std::string rescued =
         model ? workflow::rescue_model(host, arguments.output, *model, options) : "";

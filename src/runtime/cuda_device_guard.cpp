@@ -18,7 +18,8 @@ template <class... Parameters>
 class DriverFunction {
  public:
   explicit DriverFunction(const char* name)
-      : function_(reinterpret_cast<Pointer>(platform::library_function("libcuda.so.1", name))) {}
+      : function_(reinterpret_cast<Pointer>(
+            platform::library_function(platform::Library::cuda_driver, name))) {}
 
   CUresult operator()(Parameters... arguments) const { return function_(arguments...); }
 

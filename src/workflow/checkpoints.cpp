@@ -10,7 +10,7 @@ namespace fs = std::filesystem;
 
 fs::path next_free_name(const fs::path& name) {
   for (int number = 2;; ++number) {
-    fs::path path = name.native() + "." + std::to_string(number);
+    fs::path path = name.string() + "." + std::to_string(number);
     std::error_code absent;
     if (!fs::exists(fs::symlink_status(path, absent))) return path;
   }
@@ -23,12 +23,12 @@ std::vector<fs::path> checkpoints_at(const fs::path& name) {
   std::error_code error;
   for (fs::directory_iterator entry(fs::absolute(name).parent_path(), error), end; entry != end;
        entry.increment(error)) {
-    const std::string ending = entry->path().extension();
+    const std::string ending = entry->path().extension().string();
     if (entry->path().stem() != name.filename() || ending.empty()) continue;
     unsigned number = 0;
     const char* const last = ending.data() + ending.size();
     if (std::from_chars(ending.data() + 1, last, number).ptr == last)
-      by_number.emplace(number, name.native() + ending);
+      by_number.emplace(number, name.string() + ending);
   }
   std::vector<fs::path> paths;
   for (const auto& [number, path] : by_number) {

@@ -90,7 +90,7 @@ CoverageMap paint_coverage(const Context& host, const fit::Optimizer& optimizer)
 
 Outputs coverage_outputs(const fs::path& path, const scene::Pages& pages) {
   constexpr std::string_view kRole = "the coverage map";
-  if (lowercase(path.extension()) != ".png")
+  if (lowercase(path.extension().string()) != ".png")
     platform::throw_file_error(path, "the coverage map's name must end in .png");
   if (pages.count <= 1) return {{path, kRole}};
   Outputs outputs;

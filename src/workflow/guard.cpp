@@ -34,7 +34,7 @@ class Landings {
       if (first == &output && target.id)
         first = by_id_.try_emplace(*target.id, &output).first->second;
       if (first != &output)
-        refuse(output, fmt::format("is also {} {}", first->role, first->path.native()));
+        refuse(output, fmt::format("is also {} {}", first->role, first->path.string()));
       by_name_[{target.folder, target.name}] = &output;
       // A reader would find it under the name of each link on the way, too.
       for (const fs::path& name : scene::follow_links(output.path))
@@ -94,7 +94,7 @@ void check_replaceable(const Output& output, Belongings& belongings) {
   } else if (fit::is_checkpoint(output.path)) {
     refuse(output, "is a checkpoint");
   } else if (output.kind == companion && !belongings.has(output.owner, output.path)) {
-    refuse(output, fmt::format("exists, and is no part of a model {}", output.owner.native()));
+    refuse(output, fmt::format("exists, and is no part of a model {}", output.owner.string()));
   } else if (output.kind == render && !scene::is_own_rgba_png(output.path)) {
     refuse(output, "exists, and is not an earlier render");
   } else if (output.kind == picture && !scene::is_own_rgba_png(output.path)) {

@@ -18,19 +18,19 @@ FolderKey key_of(const fs::path& folder) {
       rest = part == ".." ? rest.parent_path() : rest / part;
     }
   }
-  return {platform::id_of(found).value_or(platform::FileId{}), lowercase(rest)};
+  return {platform::id_of(found).value_or(platform::FileId{}), lowercase(rest.generic_string())};
 }
 
 }  // namespace
 
 const FolderKey& Places::folder(const fs::path& path) {
-  const auto [entry, is_new] = folders_.try_emplace(path);
+  const auto [entry, is_new] = folders_.try_emplace(path.string());
   if (is_new) entry->second = key_of(path);
   return entry->second;
 }
 
 Place Places::of_name(const fs::path& path) {
-  return {folder(path.parent_path()), path.filename(), platform::id_of(path)};
+  return {folder(path.parent_path()), path.filename().string(), platform::id_of(path)};
 }
 
 Place Places::of_target(const fs::path& path) { return of_name(scene::follow_links(path).back()); }

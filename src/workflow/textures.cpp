@@ -113,7 +113,7 @@ scene::SaveOptions save_options(const ModelChoice& choice, const scene::Capture&
 
 SampleType planned_texture_type(const fs::path& path, const scene::Capture& capture,
                                 std::optional<SampleType> asked) {
-  const bool floats = capture.has_float_photos() && lowercase(path.extension()) == ".obj";
+  const bool floats = capture.has_float_photos() && lowercase(path.extension().string()) == ".obj";
   return asked.value_or(floats ? SampleType::linear_float : SampleType::srgb8);
 }
 

@@ -2,6 +2,7 @@
 #include <mipgrad/atlas/atlas.h>
 #include <mipgrad/error.h>
 
+#include <algorithm>
 #include <random>
 
 #include "shapes.h"

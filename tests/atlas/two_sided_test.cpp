@@ -3,6 +3,7 @@
 #include <mipgrad/atlas/unwrap.h>
 #include <mipgrad/error.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "shapes.h"

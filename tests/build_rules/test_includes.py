@@ -24,7 +24,7 @@ def includes():
 
 def test_only_the_platform_layer_includes_system_headers():
     found = [(file, header) for file, header in includes() if SYSTEM_HEADER.fullmatch(header)]
-    assert ("src/platform/pages.cpp", "sys/mman.h") in found
+    assert ("src/platform/linux/pages.cpp", "sys/mman.h") in found
     assert [(file, header) for file, header in found if not file.startswith("src/platform/")] == []
 
 

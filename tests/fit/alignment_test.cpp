@@ -1,4 +1,6 @@
 // Photos that don't line up, and what each part of the fit does about it.
+#include <numbers>
+
 #include "fit/shots.h"
 
 namespace mipgrad::testing {
@@ -62,7 +64,7 @@ TEST_P(AlignmentTest, CoarseLevelsReachAPhotoThatIsThirtyPixelsOff) {
 TEST_P(AlignmentTest, TheFlowAbsorbsWhatNoPoseCan) {
   scene::Capture capture;
   for (const fit::Camera& camera : cameras({0, 2, 4, 6, 8}, kLarge)) {
-    const double phase = 2 * M_PI / 5 * static_cast<double>(capture.photos.size());
+    const double phase = 2 * std::numbers::pi / 5 * static_cast<double>(capture.photos.size());
     add_shifted(capture, {wide_}, camera, [&](glm::dvec2 p) {
       return 5.0 * glm::dvec2(std::sin(p.y / 45 + phase), std::cos(p.x / 55 + phase));
     });

@@ -1,7 +1,7 @@
 // Nine small photos of quads, in a folder of their own.
 #pragma once
 
-#include <unistd.h>
+#include <random>
 
 #include "fit/quads.h"
 #include "support/device_test.h"
@@ -85,7 +85,8 @@ class FitTest : public DeviceTest {
     return worst < 0 ? INFINITY : worst;
   }
 
-  fs::path folder_ = fs::temp_directory_path() / ("mipgrad fit " + std::to_string(getpid()));
+  fs::path folder_ =
+      fs::temp_directory_path() / ("mipgrad fït " + std::to_string(std::random_device()()));
 };
 
 }  // namespace mipgrad::testing

@@ -1,4 +1,6 @@
 // Meshes, atlases and cameras of unusual kinds.
+#include <numbers>
+
 #include "fit/shots.h"
 
 namespace mipgrad::testing {
@@ -23,7 +25,8 @@ TEST_P(GeometryTest, AChartThatFillsItsPageBlendsWithNoOtherEdge) {
 
 TEST_P(GeometryTest, UvsThatTileStillRepeat) {
   const Paint tile = [](glm::dvec2 p) {
-    return glm::dvec3(0.3 + 0.2 * std::sin(2 * M_PI * p.x) * std::cos(2 * M_PI * p.y));
+    return glm::dvec3(0.3 + 0.2 * std::sin(2 * std::numbers::pi * p.x) *
+                                std::cos(2 * std::numbers::pi * p.y));
   };
   const Quad quad{{-1, -1, 0},   {2, 0, 0},
                   {0, 2, 0},     [&](glm::dvec2 p) { return tile(3.0 * p); },

@@ -1,4 +1,6 @@
 // What the photos show and the mesh lacks.
+#include <numbers>
+
 #include "fit/shots.h"
 
 namespace mipgrad::testing {
@@ -65,7 +67,8 @@ TEST_P(OccludersTest, ABackdropDoesNotPaintAMeshThatIsTooFat) {
   const glm::dvec3 green(0.05, 0.4, 0.08);
   scene::Capture capture;
   for (int i = 0; i < 12; ++i) {
-    const glm::dvec3 eye = 4.0 * glm::dvec3(std::cos(i * M_PI / 6), 0, std::sin(i * M_PI / 6));
+    const glm::dvec3 eye =
+        4.0 * glm::dvec3(std::cos(i * std::numbers::pi / 6), 0, std::sin(i * std::numbers::pi / 6));
     const fit::Camera camera = looking(pinhole(kSide, kSide, 130), eye, {0, 0, 0});
     add_photo(capture, camera, std::vector<float>(3 * kSide * kSide),
               [&](int, glm::dvec2 pixel, glm::vec3& rgb) {

@@ -1,6 +1,8 @@
 // Captures whose photos are arrays, from any cameras, and the measures of a fitted texture.
 #pragma once
 
+#include <numbers>
+
 #include "fit/fit_test.h"
 
 namespace mipgrad::testing {
@@ -73,7 +75,8 @@ inline scene::Mesh sphere(int parallels, double radius) {
   const int meridians = 2 * parallels;
   for (int j = 0; j <= parallels; ++j) {
     for (int i = 0; i <= meridians; ++i) {
-      const double down = M_PI * j / parallels, around = M_PI * (i % meridians) / parallels,
+      const double down = std::numbers::pi * j / parallels,
+                   around = std::numbers::pi * (i % meridians) / parallels,
                    ring = j % parallels ? std::sin(down) : 0;
       mesh.positions.push_back(
           radius * glm::dvec3(ring * std::cos(around), std::cos(down), ring * std::sin(around)));

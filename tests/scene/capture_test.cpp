@@ -74,7 +74,7 @@ TEST_F(CaptureTest, ColmapTextInEveryLayout) {
     for (const fs::path& path : {folder, folder / model}) {
       const Capture capture = load_capture(context, path);
       ASSERT_EQ(capture.photos.size(), 3U) << model;
-      EXPECT_EQ(capture.mesh, folder / "Mesh.PLY");
+      EXPECT_TRUE(fs::equivalent(capture.mesh, folder / "Mesh.PLY"));
       EXPECT_EQ(capture.photos[0].name, "a (1).jpg");
       EXPECT_CLOSE(capture.photos[0].rotation * dvec3(1, 2, 3), dvec3(-1, 2, -3));
       EXPECT_CLOSE(capture.photos[2].camera_center(), dvec3(-1, -2, -3));
@@ -85,9 +85,9 @@ TEST_F(CaptureTest, ColmapTextInEveryLayout) {
 TEST_F(CaptureTest, BinaryBeatsTextAndMustBeWhole) {
   put_colmap("sparse/");
   std::string cameras, images;
-  append_bytes(cameras, 1UL, 5, 2, 40UL, 30UL, 60.0, 20.0, 15.0, 0.1);
-  append_bytes(images, 1UL, 8, 1.0, 0.0, 0.0, 0.0, 1.0, 2.0, 3.0, 5, std::to_array("c.jpg"), 1UL,
-               0.5, 0.5, ~0UL);
+  append_bytes(cameras, 1ULL, 5, 2, 40ULL, 30ULL, 60.0, 20.0, 15.0, 0.1);
+  append_bytes(images, 1ULL, 8, 1.0, 0.0, 0.0, 0.0, 1.0, 2.0, 3.0, 5, std::to_array("c.jpg"), 1ULL,
+               0.5, 0.5, ~0ULL);
   put("sparse/cameras.bin", cameras);
   put("sparse/images.bin", images);
   EXPECT_EQ(load().photos.at(0).lens.focal, dvec2(60));
@@ -156,8 +156,8 @@ TEST_F(CaptureTest, BadPhotosAreSkippedOnRequest) {
   EXPECT_CLOSE(capture.photos[0].lens.focal, 2.0 * capture.photos[1].lens.focal);
   std::string reasons;
   for (const SkippedPhoto& photo : capture.skipped) {
-    reasons.append(photo.path.stem()).append(" < ");
-    reasons.append(photo.reason.substr(folder.native().size() + 1)).append("\n");
+    reasons.append(photo.path.stem().string()).append(" < ");
+    reasons.append(photo.reason.substr(folder.string().size() + 1)).append("\n");
   }
   EXPECT_EQ(reasons,
             "gone < gone.png: cannot read: No such file or directory\n"

@@ -77,7 +77,7 @@ TEST_F(ImageTest, ExrWithLayersStoredBottomUpInASmallerWindow) {
       header.channels().insert(std::string("View.Albedo.") + "RGB"[c], Imf::Channel(Imf::FLOAT));
       frame.insert(name, Imf::Slice::Make(Imf::FLOAT, values + c, header.dataWindow(), 12));
     }
-    Imf::OutputFile file((folder / "a.exr").c_str(), header);
+    Imf::OutputFile file((folder / "a.exr").string().c_str(), header);
     file.setFrameBuffer(frame);
     file.writePixels(2);
   }

@@ -5,6 +5,7 @@
 #include <mipgrad/scene/files.h>
 #include <mipgrad/scene/image.h>
 
+#include <algorithm>
 #include <glm/geometric.hpp>
 #include <random>
 
@@ -30,13 +31,15 @@ class ScratchTest : public ::testing::Test {
     return put(name, encode_image(context, image));
   }
 
-  /// The message of the Error that `call` throws, less this test's folder.
+  /// The message of the Error that `call` throws, with forward slashes, less this test's folder.
   template <class Call>
   std::string refusal(const Call& call) const {
     try {
       call();
     } catch (const Error& error) {
-      const std::string message = error.what(), prefix = folder.native() + "/";
+      std::string message = error.what();
+      std::ranges::replace(message, static_cast<char>(fs::path::preferred_separator), '/');
+      const std::string prefix = folder.generic_string() + "/";
       return message.starts_with(prefix) ? message.substr(prefix.size()) : message;
     }
     return "accepted";

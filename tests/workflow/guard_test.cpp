@@ -12,6 +12,9 @@ using ::testing::IsSubstring;
 
 const std::string kTriangle = "v 0 0 1\nv 1 0 1\nv 0 1 1\nvt 0 0\nvt 1 0\nvt 0 1\nf 1/1 2/2 3/3\n";
 
+/// On Windows, only an administrator may make a symbolic link.
+constexpr bool kMakesLinks = fs::path::preferred_separator == '/';
+
 class GuardTest : public scene::ScratchTest {
  protected:
   const scene::Image picture_ = scene::noise(4, 4, 3, SampleType::srgb8);
@@ -43,19 +46,26 @@ class GuardTest : public scene::ScratchTest {
   Guard guard_;
 };
 
-TEST_F(GuardTest, AnInputIsKnownByAnySpellingOrLink) {
+TEST_F(GuardTest, AnInputIsKnownByAnySpelling) {
   const fs::path input = put("deep/er/input", "x");
   guard_.protect_file(input, "the input");
+  fs::create_hard_link(input, folder / "hard");
+  for (const char* name : {"deep/er/input", "deep//er/./input", "hard", "absent/../deep/er/input"})
+    EXPECT_PRED_FORMAT2(IsSubstring, "is the input", check_render(name));
+  EXPECT_EQ(check("deep/input"), "accepted");
+  // Where letter case tells files apart, this is another one.
+  EXPECT_EQ(check("deep/er/Input") == "accepted", !fs::exists(folder / "deep/er/Input"));
+}
+
+TEST_F(GuardTest, AnInputIsKnownThroughSymbolicLinks) {
+  if (!kMakesLinks) GTEST_SKIP() << "It makes symbolic links.";
+  guard_.protect_file(put("deep/er/input", "x"), "the input");
   fs::create_directory_symlink("deep/er", folder / "short");
   fs::create_symlink("short/input", folder / "soft");
   fs::create_symlink("soft", folder / "softer");
-  fs::create_hard_link(input, folder / "hard");
-  for (const char* name : {"deep/er/input", "deep//er/./input", "short/input", "short/../er/input",
-                           "soft", "softer", "hard", "absent/../short/input"}) {
+  for (const char* name :
+       {"short/input", "short/../er/input", "soft", "softer", "absent/../short/input"})
     EXPECT_PRED_FORMAT2(IsSubstring, "is the input", check_render(name));
-  }
-  EXPECT_EQ(check("deep/input"), "accepted");
-  EXPECT_EQ(check("deep/er/Input"), "accepted");
 
   guard_ = {};
   guard_.protect_file(folder / "softer", "the input");
@@ -64,8 +74,9 @@ TEST_F(GuardTest, AnInputIsKnownByAnySpellingOrLink) {
 }
 
 TEST_F(GuardTest, NoTwoOutputsShareAPlace) {
-  fs::create_symlink("a.mtl", folder / "dangling");
-  for (const char* report : {"a.obj", "./a.png", "A.MTL", "dangling"}) {
+  std::vector reports{"a.obj", "./a.png", "A.MTL"};
+  if (kMakesLinks) fs::create_symlink("a.mtl", folder / reports.emplace_back("dangling"));
+  for (const char* report : reports) {
     Outputs outputs = model_outputs(folder / "a.obj", SampleType::srgb8, {});
     outputs.push_back({folder / report, "the report"});
     EXPECT_PRED_FORMAT2(IsSubstring, "is also the model", refusal([&] { guard_.check(outputs); }));
@@ -86,7 +97,7 @@ TEST_F(GuardTest, NothingLandsWhereAJsonCaptureLooks) {
   }
   for (const char* name : {"transforms.json", "Transforms_Test.json", "holdout.txt", "mesh.glb"})
     EXPECT_PRED_FORMAT2(IsSubstring, "choose another", check(std::string("c/") + name));
-  fs::create_symlink("../../elsewhere.png", folder / "c/train_4/a.png");
+  if (kMakesLinks) fs::create_symlink("../../elsewhere.png", folder / "c/train_4/a.png");
   EXPECT_PRED_FORMAT2(IsSubstring, "photos", check("c/train_4/a.png"));
 
   EXPECT_EQ(check_render("c/renders/train/a.png"), "accepted");
@@ -97,19 +108,22 @@ TEST_F(GuardTest, NothingLandsWhereAJsonCaptureLooks) {
 
 TEST_F(GuardTest, NothingLandsWhereAColmapCaptureLooks) {
   put_colmap("left/a.jpg");
-  put("store/left/a.jpg", picture_);
-  fs::create_directory_symlink("../store", folder / "c/images_2");
+  const std::string store = kMakesLinks ? "store" : "c/images_2";
+  put(store + "/left/a.jpg", picture_);
+  if (kMakesLinks) fs::create_directory_symlink("../store", folder / "c/images_2");
   put("cuts/left/a.png", picture_);
   put("c/mesh.ply",
       "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\n"
       "property float z\nelement face 1\nproperty list uchar int vertex_indices\n"
       "end_header\n0 0 1\n1 0 1\n0 1 1\n3 0 1 2\n");
   load({put("list", "a\n"), folder / "cuts"});
-  for (const char* name : {"c/images/left/a.png", "c/left/a.png", "store/left/a.png",
-                           "c/masks/left/a.png", "cuts/left/a.jpg.png", "c/sparse/0/images.txt",
-                           "c/sparse/0/points3D.bin", "list", "c/mesh.obj", "c/mesh.ply"}) {
+  for (const char* name :
+       {"c/images/left/a.png", "c/left/a.png", "c/masks/left/a.png", "cuts/left/a.jpg.png",
+        "c/sparse/0/images.txt", "c/sparse/0/points3D.bin", "list", "c/mesh.obj", "c/mesh.ply"}) {
     EXPECT_PRED_FORMAT2(IsSubstring, "render into another folder", check_render(name));
   }
+  EXPECT_PRED_FORMAT2(IsSubstring, "render into another folder",
+                      check_render(store + "/left/a.png"));
   EXPECT_EQ(check_model("c/mesh.glb"), "accepted");  // mesh.ply comes first.
 
   guard_ = load_inputs(context, {folder / "c/sparse/0"}).guard;

@@ -9,7 +9,7 @@ namespace mipgrad::fit {
 namespace {
 
 bool is_jpeg(const scene::Photo& photo) {
-  const std::string extension = photo.path.extension();
+  const std::string extension = photo.path.extension().string();
   return extension.starts_with(".j") || extension.starts_with(".J");
 }
 

@@ -74,7 +74,7 @@ std::vector<std::string> names_in_list(const fs::path& path, Listing& listing) {
 
 std::optional<fs::path> find_list(Listing& listing) {
   const fs::path& cameras = listing.capture.cameras;
-  const std::string stem = cameras.stem();
+  const std::string stem = cameras.stem().string();
   for (const fs::path& folder : {cameras.parent_path(), listing.capture.folder}) {
     for (const std::string& name :
          {stem + ".lst", stem + ".imagelist", stem + ".list.txt", stem + "-list.txt",
@@ -93,9 +93,9 @@ std::optional<fs::path> find_list(Listing& listing) {
 std::vector<std::string> numbered_copies(std::size_t count, Listing& listing) {
   std::map<std::size_t, std::string> by_number;
   for (const fs::path& file : listing.files.files_in(listing.capture.cameras.parent_path())) {
-    const std::optional<std::size_t> number = parse_number<std::size_t>(file.stem().native());
+    const std::optional<std::size_t> number = parse_number<std::size_t>(file.stem().string());
     if (number && *number < count && has_picture_extension(file))
-      by_number.try_emplace(*number, file.filename());
+      by_number.try_emplace(*number, file.filename().string());
   }
   std::vector<std::string> names;
   names.reserve(by_number.size());
@@ -109,8 +109,8 @@ std::vector<std::string> all_pictures(Listing& listing) {
   std::vector<std::string> names;
   for (const fs::path& file :
        listing.files.files_in(find_image_folder(root, listing.files).value_or(root))) {
-    if (has_picture_extension(file) && !parse_mask_name(fold(file.stem().native())).is_marked)
-      names.push_back(file.filename());
+    if (has_picture_extension(file) && !parse_mask_name(fold(file.stem().string())).is_marked)
+      names.push_back(file.filename().string());
   }
   return names;
 }
@@ -122,8 +122,8 @@ std::vector<std::string> photo_names(std::size_t count, Listing& listing) {
   // The cameras describe the copies, while the list names the originals.
   std::vector<std::string> copies = numbered_copies(count, listing);
   const auto is_copy = [&](const std::string& name) {
-    const fs::path file = fs::path(forward_slashes(name)).filename();
-    const std::optional<std::size_t> number = parse_number<std::size_t>(file.stem().native());
+    const fs::path file = written_path(name).filename();
+    const std::optional<std::size_t> number = parse_number<std::size_t>(file.stem().string());
     return number && *number < count && copies[*number] == file;
   };
   if (!copies.empty() && (names.empty() || !std::ranges::all_of(names, is_copy))) return copies;
@@ -131,7 +131,7 @@ std::vector<std::string> photo_names(std::size_t count, Listing& listing) {
   if (names.size() == count) return names;
   if (list)
     fail(*list, "it names {} photos, but {} has {} cameras", names.size(),
-         listing.capture.cameras.filename().native(), count);
+         listing.capture.cameras.filename().string(), count);
   fail(listing.capture.cameras,
        "it has {} cameras, but the folder has {} photos: name them in order, one a line, in a "
        "list.txt",

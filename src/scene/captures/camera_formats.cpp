@@ -44,7 +44,7 @@ Paths colmap_elsewhere(const fs::path& folder, FileFinder& files) {
 
 Paths first_frame(const fs::path& folder, FileFinder& files) {
   for (const fs::path& file : files.files_in(folder)) {
-    if (lowercase(file.filename().native()).starts_with("frame_") && extension_of(file) == ".json")
+    if (lowercase(file.filename().string()).starts_with("frame_") && extension_of(file) == ".json")
       return {file};
   }
   return {};
@@ -127,7 +127,8 @@ Listing read_folder(const fs::path& folder) {
     if (places.empty()) continue;
     if (places.size() == 1) return read_as(format, folder, places[0]);
     std::vector<std::string> names;
-    for (const fs::path& path : places) names.push_back(path.lexically_relative(folder));
+    for (const fs::path& path : places)
+      names.push_back(path.lexically_relative(folder).generic_string());
     fail(folder, "it has several files of cameras, {}: name the one to use", list_some(names));
   }
   fail(folder,

@@ -13,10 +13,11 @@ void make_names_safe(std::vector<ListedPhoto>& photos) {
     for (const fs::path& part : fs::path(photo.name).lexically_normal().relative_path()) {
       if (part != "..") name /= part;
     }
-    photo.name = name;
+    photo.name = name.generic_string();
     for (std::size_t n = taken.size(); !taken.insert(photo.name).second; ++n) {
-      photo.name = name.parent_path() /
-                   fmt::format("{}_{}{}", name.stem().native(), n, name.extension().native());
+      photo.name = (name.parent_path() /
+                    fmt::format("{}_{}{}", name.stem().string(), n, name.extension().string()))
+                       .generic_string();
     }
   }
 }

@@ -16,9 +16,9 @@ constexpr std::string_view photo_role = "one of the capture's photos",
 void add_reductions(const fs::path& root, const fs::path& inner, std::vector<fs::path>& folders) {
   folders.push_back(root / inner);
   if (inner.empty() || inner == "." || inner.is_absolute()) return;
-  const std::string_view whole = inner.native();
-  std::string_view first = whole.substr(0, inner.begin()->native().size());
-  const std::string_view rest = whole.substr(first.size());
+  const std::string whole = inner.string();
+  std::string_view first = std::string_view(whole).substr(0, inner.begin()->string().size());
+  const std::string rest = whole.substr(first.size());
   for (const std::string_view reduction : reductions) {
     if (first.ends_with(reduction)) first.remove_suffix(reduction.size());
   }
@@ -101,11 +101,11 @@ std::set<std::string> default_meshes_up_to(const fs::path& found) {
 }  // namespace
 
 std::string search_key(const fs::path& file) {
-  fs::path name = fold(file.filename().native());
-  if (!has_picture_extension(name)) return name;
-  name = parse_mask_name(name.stem()).photo;
+  fs::path name = fold(file.filename().string());
+  if (!has_picture_extension(name)) return name.string();
+  name = parse_mask_name(name.stem().string()).photo;
   while (has_picture_extension(name)) name = name.stem();
-  return name;
+  return name.string();
 }
 
 void add_colmap_sources(const fs::path& model_folder, Sources& sources) {

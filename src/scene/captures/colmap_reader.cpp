@@ -36,7 +36,7 @@ class Reconstruction {
     const glm::dvec3 translation(pose[4], pose[5], pose[6]);
     if (photos.size() == max_photos) fail(file, "the limit is {} photos", max_photos);
     ListedPhoto& photo = photos.emplace_back();
-    photo.name = forward_slashes(name);
+    photo.name = written_path(name).generic_string();
     photo.lens = lens->second;
     if (!std::isnormal(length(rotation)) || !std::isfinite(length(translation))) {
       photo.fault = length(rotation) == 0 ? "it has no pose" : "its pose is not finite";
@@ -147,7 +147,7 @@ void read_largest_model(Listing& listing) {
   capture.cameras = models.at(0);
   std::vector<std::string> others;
   const auto describe = [&](const fs::path& model, std::size_t photos) {
-    return fmt::format("{} ({} photos)", model.lexically_relative(capture.folder).native(), photos);
+    return fmt::format("{} ({} photos)", model.lexically_relative(capture.folder).string(), photos);
   };
   listing.photos = read_model(models[0]);
   for (const fs::path& model : std::span(models).subspan(1)) {
@@ -190,7 +190,8 @@ void read_colmap(Listing& listing) {
   const std::string images = find_image_folder(capture.folder, listing.files) ? "images/" : "";
   std::vector<std::string> names;
   names.reserve(listing.photos.size());
-  for (const Photo& photo : listing.photos) names.push_back(fs::path(images) / photo.name);
+  for (const Photo& photo : listing.photos)
+    names.push_back((fs::path(images) / photo.name).generic_string());
   const std::vector<fs::path> paths = locate_in_one_copy(capture.folder, names, listing.files);
   for (std::size_t i = 0; i < paths.size(); ++i) listing.photos[i].path = paths[i];
   capture.world.usual_mistake =

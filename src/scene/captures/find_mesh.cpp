@@ -18,7 +18,7 @@ void find_mesh(Listing& listing) {
   std::vector<fs::path> usual(default_meshes.begin(), default_meshes.end());
   usual.insert(usual.end(), listing.usual_meshes.begin(), listing.usual_meshes.end());
   for (const fs::path& name : usual) {
-    capture.mesh = files.file(capture.folder, name.native()).value_or("");
+    capture.mesh = files.file(capture.folder, name.generic_string()).value_or("");
     if (!capture.mesh.empty()) return;
   }
 

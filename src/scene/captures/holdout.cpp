@@ -33,7 +33,7 @@ void hold_out(Listing& listing, const fs::path& list) {
   const std::unordered_set<std::string> unlisted = unlisted_pictures(listing);
   const auto is_known = [&](std::string_view name) {
     return !names.find(name).empty() ||
-           unlisted.contains(fold(fs::path(forward_slashes(name)).filename().native()));
+           unlisted.contains(fold(written_path(name).filename().string()));
   };
   std::vector<std::string> unposed;
   const std::string contents = read_file(list);
@@ -55,7 +55,7 @@ void hold_out(Listing& listing, const fs::path& list) {
   }
   if (unposed.empty()) return;
   listing.capture.notes.push_back(fmt::format("{} of {} can't be scored, for want of a pose",
-                                              list_some(unposed), list.filename().native()));
+                                              list_some(unposed), list.filename().string()));
 }
 
 }  // namespace mipgrad::scene

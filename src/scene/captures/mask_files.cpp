@@ -15,9 +15,10 @@ struct MaskFile : MaskName {
 
 /// Its `photo` is folded, and within the folder.
 MaskFile parse_name(const fs::path& path, const fs::path& folder) {
-  const fs::path inner = fold(path.lexically_relative(folder.empty() ? "." : folder).native());
-  MaskFile file{parse_mask_name(inner.stem()), path};
-  file.photo = inner.parent_path() / file.photo;
+  const fs::path inner =
+      fold(path.lexically_relative(folder.empty() ? "." : folder).generic_string());
+  MaskFile file{parse_mask_name(inner.stem().string()), path};
+  file.photo = (inner.parent_path() / file.photo).generic_string();
   return file;
 }
 
@@ -39,7 +40,7 @@ class MaskFolder {
         if (file.is_marked || holds_only_masks) add(file, file.photo);
         // The photo's own name may end in "_mask".
         if (file.is_marked && holds_only_masks)
-          by_photo_.emplace(fold(path.lexically_relative(folder).replace_extension().native()),
+          by_photo_.emplace(fold(path.lexically_relative(folder).replace_extension().string()),
                             files_.size() - 1);
       }
     }
@@ -73,8 +74,8 @@ class MaskFolder {
   void refuse_leftovers(const Photo& without,
                         const std::unordered_set<std::string>& unlisted) const {
     for (const MaskFile& file : files_) {
-      if (file.has_photo ||
-          (unlisted.contains(fs::path(file.photo).filename()) && !lies_with(file, without)))
+      if (file.has_photo || (unlisted.contains(fs::path(file.photo).filename().string()) &&
+                             !lies_with(file, without)))
         continue;
       fail(file.path, "this mask matches no photo, while {} has none: rename it or move it away",
            without.name);
@@ -103,7 +104,7 @@ std::vector<std::string> names_for_masks(std::string name) {
   std::vector<std::string> names;
   for (name = fold(name); !name.empty();
        name.erase(0, std::min(name.find('/'), name.size() - 1) + 1))
-    names.insert(names.end(), {name, fs::path(name).replace_extension()});
+    names.insert(names.end(), {name, fs::path(name).replace_extension().generic_string()});
   return names;
 }
 
@@ -113,7 +114,7 @@ int attach_from(MaskFolder& folder, std::span<Photo* const> photos, bool by_file
   const Photo* without = nullptr;
   int count = 0;
   for (Photo* photo : photos) {
-    const std::string name = by_file_name ? photo->path.filename().native() : photo->name;
+    const std::string name = by_file_name ? photo->path.filename().string() : photo->name;
     count += folder.attach(*photo, names_for_masks(name), replaces);
     const bool lacks =
         photo->masks.file.empty() && photo->masks.alpha.empty() && is_file(photo->path);
@@ -170,7 +171,7 @@ void attach_masks(Listing& listing, const fs::path& given) {
   if (attach_from(masks, all, false, false, unlisted) == 0 && std::ranges::none_of(all, has_mask) &&
       !fs::is_empty(*own)) {
     listing.capture.notes.push_back(
-        fmt::format("{} holds no mask for any photo, such as {}, so none is used", own->native(),
+        fmt::format("{} holds no mask for any photo, such as {}, so none is used", own->string(),
                     quote(all[0]->name + ".png")));
   }
 }

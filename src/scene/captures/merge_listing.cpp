@@ -11,8 +11,8 @@ using Match = std::pair<ListedPhoto*, const ListedPhoto*>;
 /// By their paths or, since one account may be of converted copies, by their stems.
 std::vector<Match> match_photos(Listing& listing, const Listing& other) {
   const auto keys_of = [](const Photo& photo) {
-    return std::array<std::string, 2>{photo.path.lexically_normal(),
-                                      fold(photo.path.stem().native())};
+    return std::array<std::string, 2>{photo.path.lexically_normal().generic_string(),
+                                      fold(photo.path.stem().string())};
   };
   std::unordered_map<std::string, ListedPhoto*> own;
   for (ListedPhoto& photo : listing.photos) {
@@ -65,7 +65,8 @@ void merge_listing(Listing& listing, Listing other, bool has_masks) {
   Capture& capture = listing.capture;
   const std::vector<Match> matches = match_photos(listing, other);
   const std::optional<glm::dmat4> move = move_between(matches);
-  const std::string name = other.capture.cameras.lexically_relative(capture.folder);
+  const std::string name =
+      other.capture.cameras.lexically_relative(capture.folder).generic_string();
   if (move) {
     capture.world.other_frames.push_back({*move, "the coordinates of " + name});
     for (const Frame& frame : other.capture.world.other_frames)

@@ -21,7 +21,7 @@ std::string first_folder(const std::string& name) {
 
 /// Those that hold other pictures under the photos' names.
 bool holds_derived_pictures(const fs::path& folder, FileFinder& files) {
-  const std::string name = lowercase(folder.filename().native());
+  const std::string name = lowercase(folder.filename().string());
   for (const char* start : {"mask", "depth", "segmentation", "thumb", "meshroomcache", "odm_",
                             "opensfm", "undistorted"}) {
     if (name.starts_with(start)) return true;
@@ -47,27 +47,27 @@ class PictureIndex {
   /// Of several, it is the one whose path ends most like the name, and then the one in `images`,
   /// and then the nearest.
   std::optional<fs::path> find(const fs::path& name, const fs::path& cameras) const {
-    auto found = by_name_.find(fold(name.filename().native()));
+    auto found = by_name_.find(fold(name.filename().string()));
     if (found == by_name_.end() && has_picture_extension(name))
-      found = by_name_.find(fold(name.stem().native()));
+      found = by_name_.find(fold(name.stem().string()));
     if (found == by_name_.end()) return std::nullopt;
     std::multimap<std::tuple<int, bool, int>, fs::path, std::greater<>> ranked;
     for (const fs::path& path : found->second) {
       int shared = 0;
       for (fs::path a = name.parent_path(), b = path.parent_path();
-           a.has_filename() && fold(a.filename().native()) == fold(b.filename().native());
+           a.has_filename() && fold(a.filename().string()) == fold(b.filename().string());
            a = a.parent_path(), b = b.parent_path()) {
         ++shared;
       }
       const bool is_in_images =
-          lowercase(path.parent_path().filename().native()).starts_with("images");
+          lowercase(path.parent_path().filename().string()).starts_with("images");
       ranked.emplace(std::tuple(shared, is_in_images, -std::distance(path.begin(), path.end())),
                      path);
     }
     const auto best = ranked.begin(), next = std::next(best);
     if (next != ranked.end() && next->first == best->first)
-      fail(cameras, "its photo {} could be {} or {}", quote(name.native()), best->second.native(),
-           next->second.native());
+      fail(cameras, "its photo {} could be {} or {}", quote(name.string()), best->second.string(),
+           next->second.string());
     return best->second;
   }
 
@@ -76,7 +76,7 @@ class PictureIndex {
     for (const fs::path& file : files.files_in(folder)) {
       if (!has_picture_extension(file)) continue;
       for (const fs::path& name : {file.filename(), file.stem()})
-        by_name_[fold(name.native())].push_back(file);
+        by_name_[fold(name.generic_string())].push_back(file);
     }
     // The capture's folder may be a whole home folder.
     constexpr int most_folders = 10'000;
@@ -128,17 +128,18 @@ void locate_anywhere(Listing& listing) {
   const fs::path &root = listing.capture.folder, &cameras = listing.capture.cameras;
   std::optional<PictureIndex> index;
   for (ListedPhoto& photo : listing.photos) {
-    const fs::path name = forward_slashes(photo.name);
+    const fs::path name = written_path(photo.name);
     std::optional<fs::path> path;
     // A capture that was copied uses its own photos, though the old ones may still be there.
     if (name.is_relative() && name.has_parent_path())
-      path = listing.files.file(root, name.native());
+      path = listing.files.file(root, name.generic_string());
     if (!path && !index) index.emplace(root, listing.files);
     if (!path) path = index->find(name, cameras);
-    if (!path) path = listing.files.file(cameras.parent_path(), name.native());
+    if (!path) path = listing.files.file(cameras.parent_path(), name.generic_string());
     photo.path = path.value_or(root / name.filename());
     const fs::path inner = photo.path.lexically_relative(root.empty() ? "." : root);
-    photo.name = inner.empty() || *inner.begin() == ".." ? photo.path.filename() : inner;
+    photo.name =
+        (inner.empty() || *inner.begin() == ".." ? photo.path.filename() : inner).generic_string();
     if (!has_picture_extension(photo.name) && !path) photo.name += ".jpg";
   }
 }

@@ -27,13 +27,13 @@ PhotoNames::PhotoNames(std::span<ListedPhoto> photos) {
         index[std::string(key)].push_back(&photo);
     };
     add(by_name_, fold(photo.name));
-    const std::string path = fold(fs::absolute(photo.path).lexically_normal().native());
+    const std::string path = fold(fs::absolute(photo.path).lexically_normal().generic_string());
     for (const std::string_view ending : endings_of(path)) add(by_ending_, ending);
   }
 }
 
 std::vector<Photo*> PhotoNames::find(std::string_view written) const {
-  const std::string name = fs::path(forward_slashes(written)).lexically_normal(),
+  const std::string name = written_path(written).lexically_normal().generic_string(),
                     folded = fold(name);
   const auto look_up = [](const auto& index, std::string_view key) {
     const auto found = index.find(std::string(key));
@@ -59,12 +59,12 @@ std::unordered_set<std::string> unlisted_pictures(Listing& listing) {
   std::unordered_set<std::string> listed, names;
   for (const Photo& photo : listing.photos) {
     folders.insert(photo.path.parent_path());
-    listed.insert(photo.path);
+    listed.insert(photo.path.generic_string());
   }
   for (const fs::path& folder : folders) {
     for (const fs::path& file : listing.files.files_in(folder)) {
-      if (!has_picture_extension(file) || listed.contains(file)) continue;
-      names.insert({fold(file.filename().native()), fold(file.stem().native())});
+      if (!has_picture_extension(file) || listed.contains(file.generic_string())) continue;
+      names.insert({fold(file.filename().string()), fold(file.stem().string())});
     }
   }
   return names;

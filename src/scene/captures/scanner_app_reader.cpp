@@ -49,16 +49,16 @@ void read_scanner_app(Listing& listing) {
   Capture& capture = listing.capture;
   std::unordered_map<std::string, fs::path> pictures;
   for (const fs::path& file : listing.files.files_in(capture.folder)) {
-    if (has_picture_extension(file)) pictures.try_emplace(fold(file.stem().native()), file);
+    if (has_picture_extension(file)) pictures.try_emplace(fold(file.stem().string()), file);
   }
   for (const fs::path& file : listing.files.files_in(capture.folder)) {
-    const std::string stem = fold(file.stem().native());
+    const std::string stem = fold(file.stem().string());
     if (!stem.starts_with("frame_") || extension_of(file) != ".json") continue;
     if (!pictures.contains(stem)) continue;
     const Json frame = parse_json(file, listing.read_cameras_file(file));
     ListedPhoto& photo = listing.add_photo();
     photo.path = pictures[stem];
-    photo.name = photo.path.filename();
+    photo.name = photo.path.filename().string();
     citing(file, [&] { read_frame(frame, photo); });
   }
   if (const auto info = listing.files.file(capture.folder, "info.json")) read_info(*info, listing);

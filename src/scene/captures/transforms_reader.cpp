@@ -11,7 +11,7 @@ namespace mipgrad::scene {
 namespace {
 
 std::string path_at(const Json& object, const char* key) {
-  return fs::path(forward_slashes(text_at(object, key))).lexically_normal();
+  return written_path(text_at(object, key)).lexically_normal().generic_string();
 }
 
 glm::dmat4 matrix_at(const Json& object, const char* key) {
@@ -56,7 +56,7 @@ void locate(const Json& top, std::span<ListedPhoto> photos, Listing& listing) {
   std::vector<std::string> names, masks;
   for (const Photo& photo : photos) {
     names.push_back(photo.name);
-    if (!photo.masks.file.empty()) masks.push_back(photo.masks.file);
+    if (!photo.masks.file.empty()) masks.push_back(photo.masks.file.generic_string());
   }
   const std::vector<fs::path> paths = locate_in_one_copy(folder, names, listing.files),
                               mask_paths = locate_in_one_copy(folder, masks, listing.files);
@@ -146,15 +146,17 @@ void read_companion(const fs::path& path, const glm::dmat4& applied, Listing& li
   const std::size_t first = photos.size();
   read_frames(path, applied, listing);
   std::unordered_map<std::string, Photo*> known;
-  for (Photo& photo : std::span(photos).first(first)) known[photo.path] = &photo;
+  for (Photo& photo : std::span(photos).first(first)) known[photo.path.generic_string()] = &photo;
   std::set<Photo*> repeated;
-  const auto is_repeated = [&](const Photo& photo) { return known.contains(photo.path); };
+  const auto is_repeated = [&](const Photo& photo) {
+    return known.contains(photo.path.generic_string());
+  };
   for (Photo& photo : std::span(photos).subspan(first)) {
     photo.held_out = true;
-    if (is_repeated(photo)) repeated.insert(known[photo.path]);
+    if (is_repeated(photo)) repeated.insert(known[photo.path.generic_string()]);
   }
   photos.erase(std::remove_if(photos.begin() + first, photos.end(), is_repeated), photos.end());
-  hold_out_unless_all(repeated, path.filename(), listing);
+  hold_out_unless_all(repeated, path.filename().string(), listing);
 }
 
 }  // namespace
@@ -165,9 +167,9 @@ void read_transforms(Listing& listing) {
   capture.world.has_loose_conventions = true;
   if (applied != glm::dmat4(1)) {
     capture.world.other_frames.push_back(
-        {applied, "the coordinates of " + capture.cameras.filename().native()});
+        {applied, "the coordinates of " + capture.cameras.filename().string()});
   }
-  const std::string name = lowercase(capture.cameras.filename().native());
+  const std::string name = lowercase(capture.cameras.filename().string());
   for (const char* companion : {"transforms_test.json", "transforms_val.json"}) {
     if (name == companion) {
       for (Photo& photo : listing.photos) photo.held_out = true;

@@ -105,7 +105,8 @@ class HeicReader {
   template <class Function>
   Function* function(const char* symbol) const {
     try {
-      return reinterpret_cast<Function*>(platform::library_function("libheif.so.1", symbol));
+      return reinterpret_cast<Function*>(
+          platform::library_function(platform::Library::heif, symbol));
     } catch (const Error& error) {
       fail(name_, "reading HEIC needs libheif to be installed: {}", error.what());
     }

@@ -164,7 +164,7 @@ Picture load_picture(const fs::path& path, Decode what) {
   return decode_picture(platform::MappedFile(path).contents(), path, what);
 }
 
-Image load_image(const fs::path& path) { return decode_image(read_file(path), path); }
+Image load_image(const fs::path& path) { return decode_image(read_file(path), path.string()); }
 
 Image decode_image(std::string_view file, const std::string& name) {
   Picture picture = decode_picture(file, name);

@@ -204,7 +204,7 @@ void write_png(const Context& context, const Image& image, const ByteSink& sink)
     std::vector<std::uint8_t> rows = filter_rows(image, i * strip_rows, last);
     const std::string zlib_header = i == 0 ? "\x78\x01" : "";
     piece = chunk("IDAT", zlib_header + deflate_strip(rows, last == image.height));
-    strips[i] = {adler32_z(1, rows.data(), rows.size()), rows.size()};
+    strips[i] = {adler32_z(1, rows.data(), rows.size()), static_cast<uLong>(rows.size())};
   });
   uLong checksum = 1;
   for (const Strip& strip : strips)

@@ -18,21 +18,21 @@ std::string fold(std::string_view name) {
 }
 
 const FileFinder::Contents& FileFinder::list(const fs::path& folder) {
-  const auto [known, is_new] = folders_.try_emplace(folder.native());
+  const auto [known, is_new] = folders_.try_emplace(folder.generic_string());
   Contents& contents = known->second;
   if (!is_new) return contents;
   std::error_code error, unknown;
   for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; entry != end;
        entry.increment(error)) {
     const fs::path name = entry->path().filename();
-    if (name.native().starts_with('.')) continue;
+    if (name.string().starts_with('.')) continue;
     if (entry->is_directory(unknown)) contents.folders.push_back(folder / name);
     if (entry->is_regular_file(unknown)) contents.files.push_back(folder / name);
   }
   for (std::vector<fs::path>* paths : {&contents.files, &contents.folders}) {
     std::ranges::sort(*paths, {}, &fs::path::native);
     for (const fs::path& path : *paths)
-      contents.by_folded_name.try_emplace(fold(path.filename().native()), path);
+      contents.by_folded_name.try_emplace(fold(path.filename().string()), path);
   }
   return contents;
 }
@@ -40,13 +40,13 @@ const FileFinder::Contents& FileFinder::list(const fs::path& folder) {
 std::optional<fs::path> FileFinder::entry(const fs::path& folder, std::string_view name) {
   if (name.find('\0') != std::string_view::npos) return std::nullopt;
   fs::path path = folder;
-  for (const fs::path& part : fs::path(forward_slashes(name)).lexically_normal()) {
+  for (const fs::path& part : written_path(name).lexically_normal()) {
     if (std::error_code absent; fs::exists(path / part, absent)) {
       path /= part;
       continue;
     }
     const auto& names = list(path).by_folded_name;
-    const auto found = names.find(fold(part.native()));
+    const auto found = names.find(fold(part.generic_string()));
     if (found == names.end()) return std::nullopt;
     path = found->second;
   }

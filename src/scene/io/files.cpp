@@ -1,4 +1,5 @@
 #include <mipgrad/scene/files.h>
+#include <platform/file_system.h>
 #include <runtime/large_vector.h>
 
 #include "io/input.h"
@@ -24,10 +25,10 @@ std::string read_file(const fs::path& path) {
 std::vector<fs::path> follow_links(const fs::path& path) {
   constexpr std::size_t most_links = 40;
   std::vector<fs::path> names{path};
-  for (std::error_code no_link; names.size() <= most_links;) {
-    const fs::path target = fs::read_symlink(names.back(), no_link);
-    if (no_link) break;
-    names.push_back(names.back().parent_path() / target);
+  while (names.size() <= most_links) {
+    const std::optional<fs::path> target = platform::link_target(names.back());
+    if (!target) break;
+    names.push_back(names.back().parent_path() / *target);
   }
   return names;
 }

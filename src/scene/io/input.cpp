@@ -1,5 +1,7 @@
 #include "io/input.h"
 
+#include <platform/file_system.h>
+
 #include <cmath>
 
 namespace mipgrad::scene {
@@ -21,10 +23,10 @@ std::string lowercase(std::string_view text) {
   return result;
 }
 
-std::string forward_slashes(std::string_view name) {
+fs::path written_path(std::string_view name) {
   std::string result(name);
   std::replace(result.begin(), result.end(), '\\', '/');
-  return result;
+  return platform::path_from_text(result);
 }
 
 std::string list_some(std::span<const std::string> names) {

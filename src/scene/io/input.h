@@ -31,10 +31,11 @@ template <class... Args>
 /// In quotes, and cut short if it is long.
 std::string quote(std::string_view text);
 std::string lowercase(std::string_view text);
-std::string forward_slashes(std::string_view name);
+/// A path as a file gives it, with either kind of slash.
+fs::path written_path(std::string_view name);
 /// With its dot, in lower case.
 inline std::string extension_of(const fs::path& path) {
-  return lowercase(path.extension().native());
+  return lowercase(path.extension().string());
 }
 /// The first few, with commas between them, and how many more there are.
 std::string list_some(std::span<const std::string> names);

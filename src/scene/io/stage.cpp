@@ -17,7 +17,7 @@ std::vector<fs::path> entries_of(const fs::path& folder, std::string_view prefix
   std::vector<fs::path> entries;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (entry->path().filename().native().starts_with(prefix)) entries.push_back(entry->path());
+    if (entry->path().filename().string().starts_with(prefix)) entries.push_back(entry->path());
   }
   return entries;
 }
@@ -75,13 +75,12 @@ void Stage::mark_ready(const fs::path& target) const {
 
 void Stage::clear_abandoned_siblings(std::string_view own_prefix) const {
   for (const fs::path& path : entries_of(path_.parent_path(), stage_prefix)) {
-    std::error_code gone;
-    if (path == path_ || !fs::is_directory(fs::symlink_status(path, gone)) ||
+    if (path == path_ || !is_folder(path) || platform::link_target(path) ||
         !platform::have_same_owner(path, path_)) {
       continue;
     }
     // Many shared file systems keep locks on each machine apart, so a free one may prove nothing.
-    if (!path.filename().native().starts_with(own_prefix) && !is_idle_for_a_day(path)) continue;
+    if (!path.filename().string().starts_with(own_prefix) && !is_idle_for_a_day(path)) continue;
     if (const Stage stage(path); stage.is_ours_ && is_file(stage.ready_mark()))
       stage.finish_commit();
   }

@@ -33,7 +33,7 @@ void undo(std::span<const Move> moves) {
     if (move.is_new) {
       fs::remove(move.to, ignored);
     } else {
-      fs::rename(move.backup, move.to, ignored);
+      ignored = platform::replace_file(move.backup, move.to);
     }
   }
 }
@@ -88,7 +88,7 @@ void StagedFiles::commit() {
   }
   for (const auto& [folder, stage] : stages) stage->mark_ready(folder);
   for (auto move = moves.begin(); move != moves.end(); ++move) {
-    fs::rename(move->from, move->to, error);
+    error = platform::replace_file(move->from, move->to);
     if (!error) continue;
     undo({moves.begin(), move});
     platform::throw_file_error(move->to, "write", error);
@@ -105,8 +105,7 @@ void check_writable(const fs::path& path, std::uint64_t bytes) {
     file.append("\n");  // An empty file would fit on a full disk.
     file.finish();
   }
-  std::error_code error;
-  fs::rename(trial, stage->old() / target.filename(), error);
+  std::error_code error = platform::replace_file(trial, stage->old() / target.filename());
   if (error) fail(path, "cannot write: files there can't be renamed: {}", error.message());
 
   const fs::space_info space = fs::space(folder_of(target), error);

@@ -25,7 +25,7 @@ void for_each_statement(std::string_view contents, const Visit& visit) {
 std::optional<fs::path> add_file(const fs::path& folder, std::string_view name, PathSet& paths) {
   if (name.size() > 2 && name.front() == '"' && name.back() == '"')
     name = name.substr(1, name.size() - 2);
-  paths.insert(folder / forward_slashes(name));
+  paths.insert(folder / written_path(name));
   std::optional<fs::path> found = paths.finder.file(folder, name);
   if (found) paths.insert(*found);
   return found;
@@ -35,14 +35,14 @@ std::optional<fs::path> add_file(const fs::path& folder, std::string_view name, 
 bool add_texture_in(const fs::path& folder, std::string_view name, PathSet& paths) {
   const std::size_t token = lowercase(name).find(udim_token);
   if (token == std::string::npos) return add_file(folder, name, paths).has_value();
-  const fs::path pattern = folder / forward_slashes(name);
-  const std::string wanted = lowercase(pattern.filename().native());
+  const fs::path pattern = folder / written_path(name);
+  const std::string wanted = lowercase(pattern.filename().string());
   const std::size_t digits = wanted.find(udim_token);
   bool any = false;
   std::error_code error;
   for (fs::directory_iterator entry(pattern.parent_path(), error), end; entry != end;
        entry.increment(error)) {
-    std::string found = lowercase(entry->path().filename().native());
+    std::string found = lowercase(entry->path().filename().string());
     if (digits >= found.size() || !parse_number<int>(found.substr(digits, 4))) continue;
     if (found.replace(digits, 4, udim_token) != wanted) continue;
     paths.insert(entry->path());
@@ -54,12 +54,12 @@ bool add_texture_in(const fs::path& folder, std::string_view name, PathSet& path
 /// Also where one is looked for that isn't where it is said to be, or may not be read there.
 void add_texture(const fs::path& model_folder, const fs::path& folder, std::string_view name,
                  PathSet& paths) {
-  const fs::path written = forward_slashes(name);
+  const fs::path written = written_path(name);
   if (add_texture_in(folder, name, paths) && written.is_relative() &&
-      !written.native().starts_with(".."))
+      !written.generic_string().starts_with(".."))
     return;
   for (const char* fallback : picture_fallbacks) {
-    if (add_texture_in(model_folder / fallback, written.filename().native(), paths)) return;
+    if (add_texture_in(model_folder / fallback, written.filename().string(), paths)) return;
   }
 }
 
@@ -111,8 +111,7 @@ std::set<std::string> read_mtllib_statements(const fs::path& obj) {
 void add_obj_companions(const fs::path& folder, const fs::path& obj, PathSet& paths) {
   const auto add_library = [&](std::string_view name) {
     std::optional<fs::path> library = add_file(folder, name, paths);
-    if (!library)
-      library = add_file(folder, fs::path(forward_slashes(name)).filename().native(), paths);
+    if (!library) library = add_file(folder, written_path(name).filename().string(), paths);
     if (library) add_mtl_textures(folder, *library, paths);
     return library.has_value();
   };

@@ -21,7 +21,7 @@ Picture load_texture(ModelFiles& files, TextureSource source, int tile) {
     source.name.replace(token, udim_token.size(), std::to_string(tile));
   if (!source.embedded) return load_picture(files.picture(source.name));
   return decode_picture(*source.embedded,
-                        fmt::format("{}: {}", files.model().native(), source.name));
+                        fmt::format("{}: {}", files.model().string(), source.name));
 }
 
 /// An MTL's map of alpha is a picture's alpha or, if it has none, its red. `rgba` may have to grow.

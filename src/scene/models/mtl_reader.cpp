@@ -116,7 +116,7 @@ class Library {
  private:
   int texture_of(const std::string& name) {
     if (name.empty()) return -1;
-    const std::string path = folder_ / forward_slashes(name);
+    const std::string path = (folder_ / written_path(name)).string();
     const auto [entry, is_new] = textures_.try_emplace(path, file_.textures.size());
     if (is_new) file_.textures.push_back({path});
     return entry->second;

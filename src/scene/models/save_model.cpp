@@ -27,7 +27,7 @@ void check_format(const fs::path& path, SampleType type, const Pages& pages,
 
 /// Readers of OBJ cut a name at a space, and take some other characters for options or patterns.
 fs::path companion(const fs::path& path, const std::string& ending) {
-  std::string stem = path.stem();
+  std::string stem = path.stem().string();
   std::ranges::replace_if(
       stem, [](unsigned char c) { return c <= ' ' || std::strchr("\"#<>\\", c) != nullptr; }, '_');
   if (stem.starts_with('-')) stem[0] = '_';
@@ -66,20 +66,20 @@ void stage_obj(const Context& context, StagedFiles& files, const fs::path& path,
     const fs::path file = page_path(path, model.textures[page].type, pages, page, options);
     files.stream(
         file, [&](const ByteSink& sink) { write_page(context, file, model, page, options, sink); });
-    page_names.push_back(file.filename());
+    page_names.push_back(file.filename().string());
   }
   std::map<int, std::string> map_names;
   for (const int picture : other_maps_of(model.mesh)) {
     const fs::path file = map_path(path, pages, map_names.size());
     files.add(file, *model.mesh.provenance->pictures[picture]);
-    map_names[picture] = file.filename();
+    map_names[picture] = file.filename().string();
   }
   const MaterialNames materials = name_materials(model.mesh);
   const fs::path mtl = companion(path, ".mtl");
   files.add(mtl, write_mtl(model, materials, page_names, map_names));
   // The OBJ comes last, so that whoever sees it finds the rest.
   files.stream(path, [&](const ByteSink& sink) {
-    write_obj(context, model.mesh, materials, mtl.filename(), sink);
+    write_obj(context, model.mesh, materials, mtl.filename().string(), sink);
   });
 }
 

@@ -132,7 +132,7 @@ std::vector<Guess> recorded_guesses(Capture& capture, const Mesh& mesh, const fs
     capture.sources.files.push_back(
         {fs::absolute(path), "nerfstudio's record of the mesh's coordinates"});
     try {
-      further.push_back({read_dataparser_file(path), "the coordinates of " + path.native()});
+      further.push_back({read_dataparser_file(path), "the coordinates of " + path.string()});
     } catch (const Error& error) {
       capture.notes.push_back(fmt::format("this is passed over: {}", error.what()));
     }

@@ -74,7 +74,7 @@ CUresult pop(CUcontext*) {
 
 }  // namespace
 
-void* mipgrad::platform::library_function(const char*, const char* name) {
+void* mipgrad::platform::library_function(Library, const char* name) {
   const std::map<std::string, void*> driver = {
       {"cuDeviceGet", reinterpret_cast<void*>(get_device)},
       {"cuCtxGetCurrent", reinterpret_cast<void*>(get_current_context)},

@@ -1,4 +1,4 @@
-// What <filesystem> can't ask or do.
+// What <filesystem> can't ask or do, or not on every system.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,15 @@ struct FileId {
 /// Follows links. Nothing if there is no such file.
 std::optional<FileId> id_of(const std::filesystem::path& path);
 
+/// A path from a file's text. Where names are Unicode, bytes that aren't UTF-8 match no file.
+std::filesystem::path path_from_text(std::string_view text);
+
+/// Where a link leads, which may be relative to its folder. Nothing if it is no link.
+std::optional<std::filesystem::path> link_target(const std::filesystem::path& path);
+
+/// The whole path, through all links. Empty if there is no such file.
+std::filesystem::path real_path(const std::filesystem::path& path);
+
 /// Whether both exist and belong to one user.
 bool have_same_owner(const std::filesystem::path& a, const std::filesystem::path& b);
 
@@ -27,9 +36,12 @@ std::error_code write_refusal(const std::filesystem::path& path);
 /// The most bytes that this process may write to one file.
 std::uint64_t file_size_limit();
 
-/// Creates a folder that only this user may enter, named `prefix` and six more letters.
+/// Creates a folder named `prefix` and six more letters. On Linux only this user may enter it.
 std::filesystem::path make_private_folder(const std::filesystem::path& prefix,
                                           std::error_code& error);
+
+/// Renames a file, over another if need be.
+std::error_code replace_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
 /// Makes the folder's renames outlast a power cut, on the file systems that can.
 void sync_folder(const std::filesystem::path& folder);

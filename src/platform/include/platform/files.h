@@ -15,6 +15,7 @@ namespace mipgrad::platform {
 [[noreturn]] void throw_file_error(const std::filesystem::path& file, std::string_view action,
                                    std::error_code cause);
 
+/// A file descriptor, or on Windows a handle. Those fit in 32 bits too, and -1 is none.
 class Descriptor {
  public:
   explicit Descriptor(int value) : value_(value) {}

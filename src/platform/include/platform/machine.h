@@ -12,7 +12,7 @@ struct HostMemory {
   std::int64_t total;      ///< With swap, or the container's limit.
 };
 
-/// `root` is the folder that holds proc/ and sys/.
+/// On Linux, `root` is the folder that holds proc/ and sys/.
 HostMemory host_memory(const std::filesystem::path& root = "/");
 
 /// The most that this process has held at once.

@@ -3,6 +3,8 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
+#include <string_view>
 
 namespace mipgrad::platform {
 
@@ -22,8 +24,12 @@ class StopSignals {
   std::unique_ptr<Handlers> before_;
 };
 
-/// From now on, a write past `ulimit -f` or into a closed pipe fails, and doesn't end the process.
-void survive_failed_writes();
+/// From now on, the terminal takes UTF-8, and a write past `ulimit -f` or into a closed pipe fails
+/// without ending the process.
+void prepare_output();
+
+/// The text as one word of a command, for sh or, on Windows, for PowerShell.
+std::string shell_word(std::string_view text);
 
 bool prints_to_terminal();
 

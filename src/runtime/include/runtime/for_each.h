@@ -21,8 +21,18 @@ namespace cuda {
 
 inline constexpr int kStageThreads = 256;
 
+/// A stage may cap its registers by saying how many blocks must fit on a multiprocessor.
 template <class Stage>
-__global__ void __launch_bounds__(kStageThreads)
+constexpr int resident_blocks_of() {
+  if constexpr (requires { Stage::kResidentBlocks; }) {
+    return Stage::kResidentBlocks;
+  } else {
+    return 0;
+  }
+}
+
+template <class Stage>
+__global__ void __launch_bounds__(kStageThreads, resident_blocks_of<Stage>())
     for_each_kernel(const __grid_constant__ Stage stage, std::int64_t count) {
   const std::int64_t i = std::int64_t{blockIdx.x} * kStageThreads + threadIdx.x;
   if (i < count) stage(i);

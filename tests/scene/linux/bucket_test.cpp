@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "scratch.h"
+#include "scene/scratch.h"
 
 namespace {
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <map>
@@ -36,8 +37,18 @@ StopSignals::~StopSignals() {
 
 bool StopSignals::have_come() { return asked_to_stop; }
 
-void survive_failed_writes() {
+void prepare_output() {
   for (const int signal : {SIGXFSZ, SIGPIPE}) std::signal(signal, SIG_IGN);
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) || c == '/' || c == '.' || c == '-' || c == '_';
+  };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
 }
 
 bool prints_to_terminal() { return ::isatty(STDOUT_FILENO) != 0; }

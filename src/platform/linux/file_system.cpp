@@ -23,6 +23,19 @@ std::optional<FileId> id_of(const fs::path& path) {
   return FileId{status.st_dev, status.st_ino};
 }
 
+fs::path path_from_text(std::string_view text) { return text; }
+
+std::optional<fs::path> link_target(const fs::path& path) {
+  std::error_code no_link;
+  fs::path target = fs::read_symlink(path, no_link);
+  return no_link ? std::nullopt : std::optional(std::move(target));
+}
+
+fs::path real_path(const fs::path& path) {
+  std::error_code absent;
+  return fs::canonical(path, absent);
+}
+
 bool have_same_owner(const fs::path& a, const fs::path& b) {
   Status first{}, second{};
   return ::lstat(a.c_str(), &first) == 0 && ::lstat(b.c_str(), &second) == 0 &&
@@ -43,6 +56,12 @@ fs::path make_private_folder(const fs::path& prefix, std::error_code& error) {
   std::string name = prefix.native() + "XXXXXX";
   error = ::mkdtemp(name.data()) != nullptr ? std::error_code() : last_error();
   return name;
+}
+
+std::error_code replace_file(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::rename(from, to, error);
+  return error;
 }
 
 void sync_folder(const fs::path& folder) {
