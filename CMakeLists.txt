@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(mipgrad VERSION 0.1.0 LANGUAGES CXX)
 
 option(MIPGRAD_BUILD_FIT "Build the scene, atlas and fit libraries and the programs"

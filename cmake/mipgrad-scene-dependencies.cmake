@@ -11,10 +11,11 @@ function(mipgrad_find_scene_dependencies targets missing)
       return()
     endif()
   endforeach()
-  set(found fmt::fmt JPEG::JPEG PNG::PNG ZLIB::ZLIB TIFF::TIFF OpenEXR::OpenEXR
+  # Each stands before those that it uses, as static libraries must.
+  set(found fmt::fmt TIFF::TIFF JPEG::JPEG PNG::PNG OpenEXR::OpenEXR ZLIB::ZLIB
             nlohmann_json::nlohmann_json pugixml::pugixml tinyobjloader::tinyobjloader draco::draco
             meshoptimizer::meshoptimizer)
-  foreach(module IN ITEMS lcms2 libexif libutf8proc libwebp libwebpdemux stb)
+  foreach(module IN ITEMS lcms2 libexif libutf8proc libwebpdemux libwebp stb)
     pkg_check_modules(mipgrad_${module} QUIET IMPORTED_TARGET ${module})
     if(NOT mipgrad_${module}_FOUND)
       set(${missing} ${module} PARENT_SCOPE)

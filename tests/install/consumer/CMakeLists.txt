@@ -1,5 +1,5 @@
 # A project outside mipgrad's, as a renderer would write it. scripts/check-install builds it.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES CXX)
 
 option(WITH_OWN_KERNEL "Enable CUDA and build a kernel too" OFF)

@@ -1,5 +1,5 @@
 # A project outside mipgrad's that uses the package's components. ../check-components builds it.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(fit_consumer LANGUAGES CXX)
 
 set(COMPONENT fit CACHE STRING "The component to ask for")
