@@ -56,6 +56,17 @@ class ScratchTest : public ::testing::Test {
     }
   }
 
+  /// Stages three files, of which the first has an older version and the last a folder in its way.
+  void expect_failed_commit_undone() const {
+    put("a", "old");
+    StagedFiles staged;
+    for (const char* name : {"a", "b", "c"}) staged.add(folder / name, "new");
+    fs::create_directory(folder / "c");
+    EXPECT_EQ(refusal([&] { staged.commit(); }), "c: cannot write: Is a directory");
+    EXPECT_EQ(read_file(folder / "a"), "old");
+    EXPECT_EQ(files(), 2);
+  }
+
   /// Hidden ones too.
   int files() const { return std::distance(fs::directory_iterator(folder), {}); }
 

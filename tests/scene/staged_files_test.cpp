@@ -24,15 +24,7 @@ TEST_F(StagedFilesTest, PiecesOfAnySizeArriveInOrder) {
   EXPECT_EQ(files(), 1);
 }
 
-TEST_F(StagedFilesTest, AFailedCommitIsUndone) {
-  put("a", "old");
-  StagedFiles staged;
-  for (const char* name : {"a", "b", "c"}) staged.add(folder / name, "new");
-  fs::create_directory(folder / "c");
-  EXPECT_EQ(refusal([&] { staged.commit(); }), "c: cannot write: Is a directory");
-  EXPECT_EQ(read_file(folder / "a"), "old");
-  EXPECT_EQ(files(), 2);
-}
+TEST_F(StagedFilesTest, AFailedCommitIsUndone) { expect_failed_commit_undone(); }
 
 TEST_F(StagedFilesTest, AnotherMachinesFilesStayForADayThoughTheirLockSeemsFree) {
   const fs::path stage = folder / ".mipgrad-stage-0123456789abcdef-abcdef";

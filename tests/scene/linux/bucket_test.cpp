@@ -41,13 +41,7 @@ class BucketTest : public ScratchTest {
 
 TEST_F(BucketTest, FilesAreReplacedAndAFailedCommitIsUndone) {
   put("a", "first");
-  put("a", "old");
-  StagedFiles staged;
-  for (const char* name : {"a", "b", "c"}) staged.add(folder / name, "new");
-  fs::create_directory(folder / "c");
-  EXPECT_EQ(refusal([&] { staged.commit(); }), "c: cannot write: Is a directory");
-  EXPECT_EQ(read_file(folder / "a"), "old");
-  EXPECT_EQ(files(), 2);
+  expect_failed_commit_undone();
 }
 
 TEST_F(BucketTest, OneThatRenamesNothingIsRefusedBeforeTheWork) {
