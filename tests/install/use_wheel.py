@@ -1,6 +1,7 @@
 """Samples, renders, bakes and fits with an installed wheel and PyTorch: use_wheel.py DEVICE"""
 
 import importlib.metadata
+import os
 import subprocess
 import sys
 import tempfile
@@ -53,5 +54,9 @@ with tempfile.TemporaryDirectory() as name:
     assert fitting.fit(folder, size=32, device=device).held_out_score().psnr > 57.9
     program = Path(sys.executable).with_name("mipgrad")
     flags = ["--size", "32", "--device", device, "-o", folder / "wall.glb"]
-    subprocess.run([program, "fit", folder, *flags], check=True)
+    listing_imports = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
+    run = subprocess.run([program, "fit", folder, *flags], env=listing_imports, capture_output=True)
+    assert run.returncode == 0, run.stderr
+    assert b"signal" in run.stderr and b"numpy" not in run.stderr and b"torch" not in run.stderr
+    assert len(fitting.load_mesh(folder / "wall.glb").triangles) == 2
 print(f"Passed on {device}, with Python {sys.version.split()[0]} and PyTorch {torch.__version__}")
