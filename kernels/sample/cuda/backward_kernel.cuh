@@ -155,10 +155,17 @@ __device__ __noinline__ void backward_aside(const BackwardArguments<V>& in, cons
   if (in.has_slopes && at_edge) store_slopes<kSlopes>(in, place, plan_gradient);
 }
 
+/// As many as leave each thread the registers that it needs.
+template <class V>
+constexpr int kResidentBackwardBlocks =
+    !V::kLean       ? 2
+    : !V::kOneRound ? 3
+    : V::kTaps == Taps::one && V::kLayout == Layout::rgba && V::kSource == Source::texture
+        ? blocks_that_fit(5, kSampleThreads)
+        : 4;
+
 template <class V, math::Slopes kSlopes>
-__global__ void __launch_bounds__(kSampleThreads, !V::kLean      ? 2
-                                                  : V::kOneRound ? 4
-                                                                 : 3)
+__global__ void __launch_bounds__(kSampleThreads, kResidentBackwardBlocks<V>)
     sample_backward_kernel(const __grid_constant__ BackwardArguments<V> in,
                            const __grid_constant__ Tiling tiling) {
   __shared__ std::conditional_t<kUsesWindows<V>, Windows<V>, NoWindows> windows;

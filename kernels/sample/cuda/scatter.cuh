@@ -70,17 +70,27 @@ __device__ __forceinline__ void add_to_texel(const GroupLevel<V, Real>& level,
   }
 }
 
-/// Calls visit(level, probe) on the sides whose bits are set.
+/// Calls visit(level, side) on the sides whose bits are set.
 template <class V, class Real, class Visit>
-__device__ __forceinline__ void walk_sides(const LevelSums<Real>& sums,
-                                           const math::Plan<Real>& plan, int sides,
-                                           const Share<V>& share, const Visit& visit) {
+__device__ __forceinline__ void walk_levels(const LevelSums<Real>& sums,
+                                            const math::Plan<Real>& plan, int sides,
+                                            const Share<V>& share, const Visit& visit) {
 #pragma unroll 1
   for (int side = ~sides & 1; sides >> side != 0; ++side) {
     const GroupLevel<V, Real> level(sums.template of<V>(share.image).levels[plan.fine_level + side],
                                     share.image, share.channel);
-    math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) { visit(level, probe); });
+    visit(level, side);
   }
+}
+
+/// Calls visit(level, probe) for each of their probes.
+template <class V, class Real, class Visit>
+__device__ __forceinline__ void walk_sides(const LevelSums<Real>& sums,
+                                           const math::Plan<Real>& plan, int sides,
+                                           const Share<V>& share, const Visit& visit) {
+  walk_levels(sums, plan, sides, share, [&](const GroupLevel<V, Real>& level, int side) {
+    math::walk_probes(plan, side, [&](const math::Probe<Real>& probe) { visit(level, probe); });
+  });
 }
 
 /// A thread's own share, in the given pass.
@@ -167,6 +177,53 @@ __device__ __forceinline__ void scatter_in_pairs(const LevelSums<float>& sums,
               });
 }
 
+/// One side of a line of bilinear taps, in this lane's columns: the even ones or the odd. A tap has
+/// one such texel in an even row and one in an odd row, and the next tap often has the same. So
+/// each one's weights are summed until the line leaves it.
+template <class V>
+__device__ __forceinline__ void scatter_line(const GroupLevel<V, float>& level,
+                                             const ExactSums& exact, const math::Plan<float>& plan,
+                                             int side, const Share<V>& share) {
+  constexpr int kNone = INT_MIN;
+  int held[2] = {kNone, kNone};
+  float weights[2] = {};
+  const auto add_held = [&](int parity) {
+    add_to_texel<false>(level, exact, stepped(level.data, held[parity], sizeof(float)),
+                        weights[parity], share.gradient, share.count);
+  };
+  math::walk_probes(plan, side, [&](const math::Probe<float>& probe) {
+    const auto [across, down] = level.weights(probe);
+    const int column = static_cast<int>(across.first), row = static_cast<int>(down.first);
+    const int i = (column ^ static_cast<int>(threadIdx.x)) & 1;
+    const float weight = probe.weight * (i == 1 ? across.weight[1] : across.weight[0]);
+#pragma unroll
+    for (int parity = 0; parity < 2; ++parity) {
+      const int j = (row ^ parity) & 1, offset = level.offset(column + i, row + j);
+      if (offset != held[parity]) {
+        if (held[parity] != kNone) add_held(parity);
+        held[parity] = offset;
+        weights[parity] = 0;
+      }
+      weights[parity] += weight * (j == 1 ? down.weight[1] : down.weight[0]);
+    }
+  });
+  add_held(0);
+  add_held(1);
+}
+
+template <class V>
+__device__ __forceinline__ void scatter_lines_in_pairs(const LevelSums<float>& sums,
+                                                       const math::Plan<float>& own_plan,
+                                                       int own_sides, const Share<V>& own_share) {
+  in_teams<2>(own_plan, own_sides, own_share,
+              [&](const math::Plan<float>& plan, int sides, const Share<V>& share) {
+                walk_levels(sums, plan, sides, share,
+                            [&](const GroupLevel<V, float>& level, int side) {
+                              scatter_line(level, sums.exact, plan, side, share);
+                            });
+              });
+}
+
 /// Integers have no vector atomics, so four lanes take a channel each.
 template <class V>
 __device__ __forceinline__ void scatter_exactly_in_fours(const LevelSums<float>& sums,
@@ -206,7 +263,6 @@ __device__ __forceinline__ void scatter_exactly_in_fours(const LevelSums<float>&
 template <class V, class Real>
 __device__ __forceinline__ void scatter(const LevelSums<Real>& sums, const math::Plan<Real>& plan,
                                         int sides, const Share<V>& share) {
-  constexpr int kFewestForPairs = 8;
   const unsigned waiting = __ballot_sync(kFullWarp, sides != 0);
   if (waiting == 0) return;
   if (sums.exact.pass == SumPass::survey) {
@@ -217,8 +273,11 @@ __device__ __forceinline__ void scatter(const LevelSums<Real>& sums, const math:
     } else {
       scatter_alone<SumPass::exact, true>(sums, plan, {}, sides, share);
     }
+  } else if constexpr (V::kOneGroup && V::kWidth == 2 && V::kTaps == Taps::line) {
+    scatter_lines_in_pairs(sums, plan, sides, share);
   } else {
     if constexpr (V::kOneGroup) {
+      constexpr int kFewestForPairs = 8;
       if (__popc(waiting) >= kFewestForPairs) return scatter_in_pairs(sums, plan, sides, share);
     }
     scatter_alone<SumPass::floating, true>(sums, plan, {}, sides, share);

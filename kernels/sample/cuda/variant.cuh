@@ -127,13 +127,17 @@ struct GroupLevel : math::Level<Texel> {
     }
   }
 
+  /// Not for Layout::any.
+  __device__ __forceinline__ int offset(int column, int row) const {
+    const int step = V::kOneGroup ? V::kGroupSize : static_cast<int>(this->texel_stride);
+    return row * static_cast<int>(this->row_stride) + column * step;
+  }
+
   __device__ __forceinline__ Texel* texel(int column, int row) const {
     if constexpr (V::kLayout == Layout::any) {
       return math::Level<Texel>::texel(column, row);
     } else {
-      const int step = V::kOneGroup ? V::kGroupSize : static_cast<int>(this->texel_stride);
-      const int offset = row * static_cast<int>(this->row_stride) + column * step;
-      return stepped(this->data, offset, sizeof(Texel));
+      return stepped(this->data, offset(column, row), sizeof(Texel));
     }
   }
 

@@ -125,8 +125,10 @@ class Windows {
 
  private:
   static constexpr int kChannels = V::kGroupSize;
-  // With the rest, just under 48 KiB. Single taps need less, and do better with more left for L1.
-  static constexpr int kSlots = (V::kTaps == Taps::one ? 9200 : 11600) / kChannels / 4 * 4;
+  // With the rest, just under 48 KiB. Single taps need less, and do better with more left for L1,
+  // above all where one atomic adds a whole group.
+  static constexpr int kWords = V::kTaps != Taps::one ? 11600 : kChannels == 3 ? 9200 : 4600;
+  static constexpr int kSlots = kWords / kChannels / 4 * 4;
   // The survey stores nothing in its windows, and noting a larger one still beats noting each
   // probe.
   static constexpr int kSurveyedSlots = 16000;
