@@ -40,8 +40,9 @@ class MaskFolder {
         if (file.is_marked || holds_only_masks) add(file, file.photo);
         // The photo's own name may end in "_mask".
         if (file.is_marked && holds_only_masks)
-          by_photo_.emplace(fold(path.lexically_relative(folder).replace_extension().string()),
-                            files_.size() - 1);
+          by_photo_.emplace(
+              fold(path.lexically_relative(folder).replace_extension().generic_string()),
+              files_.size() - 1);
       }
     }
   }
