@@ -149,32 +149,27 @@ __device__ __forceinline__ void in_teams(const math::Plan<Real>& plan, int sides
   }
 }
 
-/// Two lanes take alternate columns, so that a row of a probe is one request.
+/// One side of any footprint, in this lane's columns of each probe: the even ones or the odd.
 template <class V>
-__device__ __forceinline__ void scatter_in_pairs(const LevelSums<float>& sums,
-                                                 const math::Plan<float>& own_plan, int own_sides,
-                                                 const Share<V>& own_share) {
+__device__ __forceinline__ void scatter_probes(const GroupLevel<V, float>& level,
+                                               const ExactSums& exact,
+                                               const math::Plan<float>& plan, int side,
+                                               const Share<V>& share) {
   const bool odd = threadIdx.x % 2 != 0;
-  in_teams<2>(own_plan, own_sides, own_share,
-              [&](const math::Plan<float>& plan, int sides, const Share<V>& share) {
-                walk_sides(sums, plan, sides, share,
-                           [&](const GroupLevel<V, float>& level, const math::Probe<float>& probe) {
-                             const auto [across, down] = level.weights(probe);
-                             float* line = level.texel(static_cast<int>(across.first) + odd,
-                                                       static_cast<int>(down.first));
+  math::walk_probes(plan, side, [&](const math::Probe<float>& probe) {
+    const auto [across, down] = level.weights(probe);
+    float* line = level.texel(static_cast<int>(across.first) + odd, static_cast<int>(down.first));
 #pragma unroll
-                             for (int j = 0; j < V::kWidth; ++j, line = level.below(line)) {
+    for (int j = 0; j < V::kWidth; ++j, line = level.below(line)) {
 #pragma unroll
-                               for (int i = 0; i < V::kWidth; i += 2) {
-                                 const float weight =
-                                     probe.weight * down.weight[j] *
-                                     (odd ? across.weight[i + 1] : across.weight[i]);
-                                 add_to_texel<false>(level, sums.exact, line + i * V::kGroupSize,
-                                                     weight, share.gradient, share.count);
-                               }
-                             }
-                           });
-              });
+      for (int i = 0; i < V::kWidth; i += 2) {
+        const float weight =
+            probe.weight * down.weight[j] * (odd ? across.weight[i + 1] : across.weight[i]);
+        add_to_texel<false>(level, exact, line + i * V::kGroupSize, weight, share.gradient,
+                            share.count);
+      }
+    }
+  });
 }
 
 /// One side of a line of bilinear taps, in this lane's columns: the even ones or the odd. A tap has
@@ -212,14 +207,22 @@ __device__ __forceinline__ void scatter_line(const GroupLevel<V, float>& level,
 }
 
 template <class V>
-__device__ __forceinline__ void scatter_lines_in_pairs(const LevelSums<float>& sums,
-                                                       const math::Plan<float>& own_plan,
-                                                       int own_sides, const Share<V>& own_share) {
+constexpr bool kMergesTaps = V::kWidth == 2 && V::kTaps == Taps::line;
+
+/// Two lanes take alternate columns, so that a row of a probe is one request.
+template <class V>
+__device__ __forceinline__ void scatter_in_pairs(const LevelSums<float>& sums,
+                                                 const math::Plan<float>& own_plan, int own_sides,
+                                                 const Share<V>& own_share) {
   in_teams<2>(own_plan, own_sides, own_share,
               [&](const math::Plan<float>& plan, int sides, const Share<V>& share) {
                 walk_levels(sums, plan, sides, share,
                             [&](const GroupLevel<V, float>& level, int side) {
-                              scatter_line(level, sums.exact, plan, side, share);
+                              if constexpr (kMergesTaps<V>) {
+                                scatter_line(level, sums.exact, plan, side, share);
+                              } else {
+                                scatter_probes(level, sums.exact, plan, side, share);
+                              }
                             });
               });
 }
@@ -273,8 +276,8 @@ __device__ __forceinline__ void scatter(const LevelSums<Real>& sums, const math:
     } else {
       scatter_alone<SumPass::exact, true>(sums, plan, {}, sides, share);
     }
-  } else if constexpr (V::kOneGroup && V::kWidth == 2 && V::kTaps == Taps::line) {
-    scatter_lines_in_pairs(sums, plan, sides, share);
+  } else if constexpr (V::kOneGroup && kMergesTaps<V>) {
+    scatter_in_pairs(sums, plan, sides, share);
   } else {
     if constexpr (V::kOneGroup) {
       constexpr int kFewestForPairs = 8;
