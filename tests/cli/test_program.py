@@ -161,12 +161,12 @@ def registered(psnr, ssim, match, detail):
     [
         ("spot", ["--size", 1024], {"psnr": 49.55}),
         ("spot", ["--size", 2048, "--unwrap"], {"psnr_aligned": 50.25}),
-        ("rough", ["--size", 1024], {"psnr_aligned": 48.9}),
-        ("buddha", ["--size", 2048, "--mesh", "mesh_uv.ply"], {"psnr_aligned": 24.7}),
-        ("buddha", [], {"psnr_aligned": 24.7, "ssim_aligned": 0.885, "detail": 0.95}),
-        ("sceaux", [], {"psnr_aligned": 21, "ssim_aligned": 0.84, "detail": 0.99}),
+        ("rough", ["--size", 1024], {"psnr_aligned": 49.05}),
+        ("buddha", ["--size", 2048, "--mesh", "mesh_uv.ply"], {"psnr_aligned": 24.73}),
+        ("buddha", [], {"psnr_aligned": 24.73, "ssim_aligned": 0.885, "detail": 0.95}),
+        ("sceaux", [], {"psnr_aligned": 21.5, "ssim_aligned": 0.84, "detail": 0.99}),
         ("chair", [], registered(16.8, 0.51, 0.5, 0.85)),
-        ("charuco", [], registered(24, 0.79, 0.79, 0.84)),
+        ("charuco", [], registered(24, 0.8, 0.79, 0.84)),
         ("brighton", [], registered(20.8, 0.69, 0.46, 0.85)),
     ],
 )

@@ -15,12 +15,13 @@ namespace {
 
 /// Standard deviations of logarithms: of a ramp, and the least that the gains are taken to have.
 constexpr double kRampSpread = 0.04, kLeastGainSpread = 0.015;
-/// The weight of a ramp's prior, as a share of the photo's data.
-constexpr double kRampPrior = 0.01;
+/// The weight of a ramp's prior, as a share of the photo's data. With much weaker priors on ramps
+/// and fields, a photo under other lights passes for an inlier, and its shading gets in.
+constexpr double kRampPrior = 0.03;
 /// The share of that which a ramp is spared if all photos have it, as from a lens or the sun.
 constexpr double kCommonRamp = 0.9;
 /// A field's priors, as shares of a typical control point's data.
-constexpr float kFieldToZero = 0.02f, kFieldSmoothness = 0.1f;
+constexpr float kFieldToZero = 0.1f, kFieldSmoothness = 0.1f;
 constexpr int kFieldSweeps = 30;
 /// The trends are what converges last.
 constexpr Convergence kGainConvergence{400, 1e-12};
