@@ -11,7 +11,7 @@ namespace mipgrad::fit {
 namespace {
 
 // A trend in the surface's brightness looks just like a ramp in every photo plus a trend in their
-// gains. Priors tell them apart, and are too weak to do more.
+// gains. Priors tell them apart.
 
 /// Standard deviations of logarithms: of a ramp, and the least that the gains are taken to have.
 constexpr double kRampSpread = 0.04, kLeastGainSpread = 0.015;
