@@ -39,11 +39,11 @@ def assert_refused(cause, *words):
     assert contents() == before
 
 
-def fit_while(mishap, *words):
+def fit_while(mishap, *words, **options):
     """Calls `mishap` with the process once its steps have begun."""
     line = command("fit", "c", "--threads", 1, *QUICK, *words)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(line, **pipes) as process:
+    with subprocess.Popen(line, **pipes, **options) as process:
         next(line for line in process.stdout if line.startswith("Texture"))
         mishap(process)
         output = "" if process.stdout.closed else process.stdout.read()
@@ -183,9 +183,24 @@ def test_a_fit_outlives_the_reader_of_its_output(capture):
     assert fit_while(lambda process: process.stdout.close(), "-o", "a.glb").returncode == 0
 
 
+def close_the_terminal_of_a_fit(disposition):
+    # A child would inherit the disposition of the tests, which may run under nohup themselves.
+    return fit_while(
+        lambda process: process.send_signal(signal.SIGHUP),
+        "-o",
+        "a.glb",
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, disposition),
+    )
+
+
 def test_a_closed_terminal_is_a_request_to_stop(capture):
-    result = fit_while(lambda process: process.send_signal(signal.SIGHUP), "-o", "a.glb")
+    result = close_the_terminal_of_a_fit(signal.SIG_DFL)
     assert (result.returncode, "interrupted" in result.stderr) == (1, True)
+
+
+def test_a_fit_under_nohup_outlives_its_terminal(capture):
+    result = close_the_terminal_of_a_fit(signal.SIG_IGN)
+    assert (result.returncode, Path("a.glb").exists()) == (0, True)
 
 
 def test_each_fit_resumes_its_own_checkpoint_and_keeps_the_others(capture):
