@@ -1,5 +1,4 @@
-// A cube map on CUDA. Nearly all of its samples read within one face, which the tuned kernels take
-// as an ordinary texture. They leave the others in a list, for the general kernels.
+// The samples of a cube map that read past one face: see faces.h.
 #pragma once
 
 #include "sample/sample.h"
@@ -18,14 +17,3 @@ struct Leftovers {
 };
 
 }  // namespace mipgrad::kernels
-
-namespace mipgrad::cuda {
-
-/// Levels are (6 × images, S, S, C), uv is a direction, and the Jacobian has its two derivatives.
-/// Each returns the leftovers' memory, or null if it has no kernel for the job and did nothing.
-std::shared_ptr<void> sample_faces(const Context& context, const kernels::SampleJob& job,
-                                   void* output);
-std::shared_ptr<void> sample_faces_backward(const Context& context, const kernels::SampleJob& job,
-                                            const kernels::SampleGradientJob& gradients);
-
-}  // namespace mipgrad::cuda

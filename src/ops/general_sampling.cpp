@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "sample/leftovers.h"
+#include "sample/faces.h"
 #include "staging.h"
 
 namespace mipgrad::ops {
@@ -39,10 +39,6 @@ class StagedCall {
 
   DType real() const { return real_; }
 
-  const void* dense(const std::optional<ConstView>& view) {
-    return inputs_.emplace_back(context_, view, real_).data();
-  }
-
   kernels::GeneralJob job() {
     const SamplePoints& points = call_.points;
     const auto dimensions = static_cast<int>(points.uv.shape[-1]);
@@ -69,6 +65,10 @@ class StagedCall {
   }
 
  private:
+  const void* dense(const std::optional<ConstView>& view) {
+    return inputs_.emplace_back(context_, view, real_).data();
+  }
+
   const Context& context_;
   const GeneralSampling& call_;
   DType real_;
@@ -77,43 +77,35 @@ class StagedCall {
   std::vector<StagedInput> inputs_;
 };
 
-/// Gives a cube map to the tuned CUDA kernels first, if there are any for it. The job is then for
-/// the samples that they left, whose list the result holds. Pass either `output` or `gradients`.
-std::shared_ptr<void> take_faces([[maybe_unused]] const Context& context,
-                                 [[maybe_unused]] const GeneralSampling& call,
-                                 [[maybe_unused]] kernels::GeneralJob& job,
-                                 [[maybe_unused]] void* output,
-                                 [[maybe_unused]] const kernels::SampleGradientJob* gradients) {
-#if MIPGRAD_WITH_CUDA
-  if (context.is_cuda() && job.geometry == kernels::Geometry::cube && job.order == 0) {
-    const ConstView& uv = call.points.uv;
-    const std::int64_t columns = uv.rank() > 2 ? uv.shape[-2] : 1;
-    const auto [direction, jacobian, lod_bias] = job.coordinates.data;
-    kernels::SampleJob faces{call.levels, job.options,
-                             job.images,  job.samples_per_image / columns,
-                             columns,     call.levels[0].shape[-1],
-                             direction,   jacobian,
-                             lod_bias,    job.mask};
-    faces.options.wrap = Wrap::border;
-    std::shared_ptr<void> list = gradients ? cuda::sample_faces_backward(context, faces, *gradients)
-                                           : cuda::sample_faces(context, faces, output);
-    job.leftovers = static_cast<const unsigned*>(list.get());
-    return list;
+/// The same job for the tuned CUDA kernels, if it is a cube map that they take.
+std::optional<kernels::SampleJob> job_of_faces(const Context& context, const GeneralSampling& call,
+                                               const kernels::GeneralJob& job) {
+  if (!context.is_cuda() || job.geometry != kernels::Geometry::cube || job.order > 0) return {};
+  const ConstView& uv = call.points.uv;
+  const std::int64_t columns = uv.rank() > 2 ? uv.shape[-2] : 1;
+  const auto [direction, jacobian, lod_bias] = job.coordinates.data;
+  kernels::SampleJob faces{call.levels, job.options,
+                           job.images,  job.samples_per_image / columns,
+                           columns,     call.levels[0].shape[-1],
+                           direction,   jacobian,
+                           lod_bias,    job.mask};
+  faces.options.wrap = Wrap::border;
+  if constexpr (MIPGRAD_WITH_CUDA) {
+    if (cuda::has_face_kernels(faces)) return faces;
   }
-#endif
-  return nullptr;
+  return {};
 }
 
-void run_backward(const Context& context, const GeneralSampling& call, kernels::GeneralJob job,
+void run_backward(const Context& context, const kernels::GeneralJob& job,
+                  const std::optional<kernels::SampleJob>& faces,
                   kernels::GeneralGradientJob wanted, std::span<const View> sums) {
-  const auto [uv, jacobian, lod_bias] = wanted.coordinates.data;
-  const kernels::SampleGradientJob of_faces{
-      wanted.grad_output, sums, uv, jacobian, lod_bias, wanted.adder.exact, wanted.adder.spills};
-  const std::shared_ptr<void> leftovers = take_faces(context, call, job, nullptr, &of_faces);
   std::vector<View> slices;
   for (const View& level : sums) slices.push_back(in_slices(level, job.geometry));
   wanted.levels = slices;
-  if (job.geometry == kernels::Geometry::volume) {
+  if (faces) {
+    if constexpr (MIPGRAD_WITH_CUDA)
+      cuda::sample_faces_backward(context, *faces, job, wanted, sums);
+  } else if (job.geometry == kernels::Geometry::volume) {
     kernels::sample_volume_backward(context, job, wanted);
   } else if (job.order == 0) {
     kernels::sample_cube_backward(context, job, wanted);
@@ -126,10 +118,12 @@ void run_backward(const Context& context, const GeneralSampling& call, kernels::
 
 void GeneralSampling::forward(const Context& context, const View& output) const {
   StagedCall staged(context, *this);
-  const StagedOutput result(context, output, staged.real());
-  kernels::GeneralJob job = staged.job();
-  const std::shared_ptr<void> leftovers = take_faces(context, *this, job, result.data(), nullptr);
-  if (geometry == kernels::Geometry::volume) {
+  const kernels::GeneralJob job = staged.job();
+  const std::optional<kernels::SampleJob> faces = job_of_faces(context, *this, job);
+  const StagedOutput result(context, output, faces ? output.dtype : staged.real(), faces ? 4 : 1);
+  if (faces) {
+    if constexpr (MIPGRAD_WITH_CUDA) cuda::sample_faces(context, *faces, job, result.data());
+  } else if (geometry == kernels::Geometry::volume) {
     kernels::sample_volume(context, job, result.data());
   } else if (directions.empty()) {
     kernels::sample_cube(context, job, result.data());
@@ -148,7 +142,10 @@ void GeneralSampling::backward(const Context& context, const ConstView& grad_out
   const StagedOutput lod_bias(context, gradients.lod_bias, real, 1, gradients.write);
 
   const kernels::GeneralJob job = staged.job();
-  const void* const incoming = staged.dense(grad_output);
+  std::optional<kernels::SampleJob> faces = job_of_faces(context, *this, job);
+  // The windows' part in exact sums is not worked out for faces.
+  if (context.deterministic() && !gradients.levels.empty()) faces.reset();
+  const StagedInput incoming(context, grad_output, faces ? grad_output.dtype : real, faces ? 4 : 1);
   // A derivative's weights have no bound, so this counts the times that a sample can hit one texel:
   // four quarters, their taps, sixteen texels, and three for one past a cube's corner.
   const double hits =
@@ -164,10 +161,10 @@ void GeneralSampling::backward(const Context& context, const ConstView& grad_out
                         .samples = job.samples_per_image,
                         .elements = grad_output.elements()},
                        [&](std::span<const View> sums, const kernels::Adder& adder) {
-                         kernels::GeneralGradientJob wanted{incoming, {}, {}, adder};
+                         kernels::GeneralGradientJob wanted{incoming.data(), {}, {}, adder};
                          if (!adder.is_survey())
                            wanted.coordinates = {{uv.data(), jacobian.data(), lod_bias.data()}};
-                         run_backward(context, *this, job, wanted, sums);
+                         run_backward(context, job, faces, wanted, sums);
                        });
   for (const StagedOutput* output : {&uv, &jacobian, &lod_bias}) output->finish(context);
 }

@@ -181,7 +181,7 @@ TEST_P(CubeTest, GradientsMatchDifferencesAndTheAdjoint) {
 }
 
 // On a GPU, float32 has kernels of its own for the samples that stay within a face.
-TEST_P(CubeTest, Float32MatchesFloat64) {
+TEST_P(CubeTest, NarrowerTypesMatchFloat64) {
   constexpr std::int64_t kCubes = 2, kRows = 45, kColumns = 70,
                          kSamples = kCubes * kRows * kColumns;
   for (int turn = 0; turn < 12; ++turn) {
@@ -208,11 +208,12 @@ TEST_P(CubeTest, Float32MatchesFloat64) {
     context().upload(mask.view().data, wanted.data(), wanted.size());
 
     const auto results = [&](DType dtype) {
+      const DType real = arithmetic_dtype(dtype);
       const Shape shapes[] = {
           {kCubes, kRows, kColumns, 3}, {kCubes, kRows, kColumns, 2, 3}, {kCubes, kRows, kColumns}};
       const auto staged = [&] {
-        return Staged{tensor(dtype, shapes[0], c[0]), tensor(dtype, shapes[1], c[1]),
-                      tensor(dtype, shapes[2], c[2])};
+        return Staged{tensor(real, shapes[0], c[0]), tensor(real, shapes[1], c[1]),
+                      tensor(real, shapes[2], c[2])};
       };
       const Staged given = staged(), by = staged();
       const Pyramid levels(context(), tensor(dtype, cube, texels)), sums(context(), dtype, cube);
@@ -226,9 +227,15 @@ TEST_P(CubeTest, Float32MatchesFloat64) {
       return std::array{read(output), read(sums.levels()[0]), read(sums.levels()[1]),
                         read(by.uv),  read(by.jacobian),      read(by.bias)};
     };
-    const auto actual = results(DType::float32), expected = results(DType::float64);
-    for (int k = 0; k < 6; ++k)
-      EXPECT_LT(relative_error(actual[k], expected[k]), k < 3 ? 1e-4 : 1e-2) << k;
+    const auto expected = results(DType::float64);
+    for (const auto& [dtype, tolerance] :
+         {std::pair{DType::float32, 1e-4}, {DType::float16, 2e-3}}) {
+      const auto actual = results(dtype);
+      for (int k = 0; k < 6; ++k) {
+        EXPECT_LT(relative_error(actual[k], expected[k]), k < 3 ? tolerance : 1e-2)
+            << name_of(dtype) << ' ' << k;
+      }
+    }
   }
 }
 
