@@ -86,10 +86,13 @@ struct Ahead {
   }
 };
 
+/// As many as leave each thread the registers that it needs. float16 texels take half as many.
 template <class V>
-constexpr int kResidentBlocks = !V::kLean               ? 2
-                                : V::kTaps == Taps::one ? blocks_that_fit(5, kSampleThreads)
-                                                        : 4;
+constexpr int kResidentBlocks =
+    !V::kLean ? 2
+    : V::kTaps == Taps::one || (V::kTaps == Taps::line && std::is_same_v<typename V::T, Half>)
+        ? blocks_that_fit(5, kSampleThreads)
+        : 4;
 
 template <class V>
 __global__ void __launch_bounds__(kSampleThreads, kResidentBlocks<V>)
