@@ -124,6 +124,21 @@ TEST_P(MaxPool, LargeImagesMatchTheReference) {
   }
 }
 
+// A GPU's thread takes a stack of such windows, or of the inputs under them.
+TEST_P(MaxPool, TallImagesWithSmallWindowsMatchTheReference) {
+  for (int turn = 0; turn < 96; ++turn) {
+    const int stride = random_int(random, 1, 2),
+              dilation = stride == 1 ? random_int(random, 1, 3) : 1;
+    const MaxPoolOptions options{{random_int(random, 2, 3), random_int(random, 2, 3)},
+                                 {{stride, random_int(random, stride, 2)}},
+                                 {random_int(random, 0, 1), random_int(random, 0, 1)},
+                                 {dilation, random_int(random, 1, dilation)},
+                                 random_int(random, 0, 1) == 1};
+    check({1, 2, random_int(random, 8 * dilation, 60), random_int(random, 7, 12)}, options,
+          kLayouts[random_int(random, 0, 3)], turn);
+  }
+}
+
 TEST_P(MaxPool, TakesUnbatchedAndEmptyInput) {
   const Tensor output = poisoned(DType::float32, {2, 1, 1});
   max_pool2d(context(), tensor(DType::float32, {2, 1, 2}, {1, 4, 3, 2}), output, {{1, 2}});
