@@ -188,6 +188,29 @@ TEST_P(GridSample, EverySchedulingMatchesTheReference) {
   }
 }
 
+// A GPU's boxes reach past the input, move whole quads where rows allow, and may lack room for the
+// last rows of a tile.
+TEST_P(GridSample, BoxesMatchTheReferenceUnderEveryWrap) {
+  const std::tuple<Shape, Shape, Filter> cases[] = {
+      {{1, 3, 22, 36}, {1, 27, 41, 2}, Filter::bilinear},
+      {{2, 5, 12, 20}, {2, 13, 70, 2}, Filter::bilinear},
+      {{1, 3, 18, 28}, {1, 21, 35, 2}, Filter::bicubic},
+      {{1, 20, 10, 12}, {1, 9, 11, 2}, Filter::bicubic},
+      {{1, 2, 30, 44}, {1, 9, 19, 2}, Filter::bilinear},
+      {{1, 1, 1, 8}, {1, 9, 19, 2}, Filter::bilinear},
+      {{1, 3, 6, 7, 12}, {1, 7, 9, 13, 3}, Filter::bilinear}};
+  int turn = 0;
+  for (const auto& [in, grid, filter] : cases) {
+    for (const Layout layout : {Layout::first, Layout::last}) {
+      for (const Wrap wrap : {Wrap::zeros, Wrap::border, Wrap::reflection, Wrap::repeat}) {
+        check(in, grid, {filter, wrap, turn / 4 % 3 == 0}, layout, true, turn);
+        check(in, grid, {filter, wrap, turn / 4 % 3 == 1}, layout, true, turn + 1);
+        turn += 3;
+      }
+    }
+  }
+}
+
 TEST_P(GridSample, GivesTheRightResultsWhereOtherToolsFailed) {
   const Values nine{9, 8, 7, 6, 5, 4, 3, 2, 1};
   for (const Filter filter : {Filter::nearest, Filter::bilinear, Filter::bicubic}) {

@@ -107,6 +107,7 @@ struct Strided {
   Voxel size = {};
   int row = 0, pixel = 0;
   std::int64_t image = 0, channel = 0, slice = 0;
+  int one = 1;  ///< With a constant that the compiler can see, stepped() takes three instructions.
 
   Strided() = default;
   template <class Void>
@@ -119,6 +120,10 @@ struct Strided {
     image = bytes(kBatch), channel = bytes(kChannel), slice = bytes(kDepth);
   }
 
+  template <class Element>
+  __device__ __forceinline__ Element* moved(Element* from, int bytes) const {
+    return stepped(from, bytes, one);
+  }
   /// Unsigned indices multiply in half the instructions.
   __device__ __forceinline__ T* plane(unsigned n, unsigned c, unsigned z = 0) const {
     return shifted(data, n * image + c * channel + z * slice);

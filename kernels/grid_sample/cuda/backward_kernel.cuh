@@ -2,229 +2,360 @@
 #pragma once
 
 #include "grid_sample/cuda/box.cuh"
+#include "grid_sample/cuda/scatter.cuh"
 
 namespace mipgrad::cuda {
 
 template <class T>
 struct GridGradients {
-  Strided<const T> output;
-  Strided<RealOf<T>> input;  ///< Without data if it isn't wanted.
-  GridVolume<T, void> grid;  ///< Likewise.
+  PerPoint<const T> output;
+  Strided<RealOf<T>> input = {};  ///< Without data if it isn't wanted.
+  GridVolume<T, void> grid = {};  ///< Likewise.
+  std::int64_t output_step = 0, grid_step = 0;
   Write grid_write;
-  GradientRows input_rows;
+  bool packs_input_rows = false;
   ExactSums exact;
   kernels::Spills spills;
 };
 
-/// Adds a point's share of a group of channels straight to global memory.
-template <bool Packed, int Dimensions, int Width, class Real, int Size>
-__device__ __forceinline__ void scatter(const Strided<Real>& target, Real* plane, int count,
-                                        const PointStencil<Dimensions, Width, Real>& stencil,
-                                        math::Values<Real, Size> gradient) {
-  constexpr int kAtOnce = Packed ? Size : 1;
-  const math::AxisStencil<Width, Real>& across = stencil.axes[0];
+/// A group of channels' share of the gradient of a point's position.
+template <class V, class Stencil, class Read, class Real = typename V::Real>
+__device__ __forceinline__ math::Values<Real, 3> slopes_at(const Stencil& stencil, const Read& read,
+                                                           const typename V::Values& gradient) {
+  math::Values<Real, 3> slopes = {};
+  stencil.read_rows(read,
+                    [&](int number, const auto& texels, const math::TexelWeight<Real>& weight) {
+                      Real row_value = 0, row_slope = 0;
+#pragma unroll
+                      for (int i = 0; i < V::kWidth; ++i) {
+                        Real dot = gradient[0] * texels[i][0];
+#pragma unroll
+                        for (int k = 1; k < V::kSize; ++k) dot += gradient[k] * texels[i][k];
+                        add_term(row_value, i, stencil.axes[0].weight[i] * dot);
+                        add_term(row_slope, i, stencil.axes[0].slope[i] * dot);
+                      }
+                      add_term(slopes[0], number, weight.value * row_slope);
+                      add_term(slopes[1], number, weight.slope_x * row_value);
+                      add_term(slopes[2], number, weight.slope_y * row_value);
+                    });
+  return slopes;
+}
+
+/// The gradients of a thread's positions, from the channels that it has taken.
+template <class V>
+struct PointSlopes {
+  using Real = typename V::Real;
+  static constexpr int kDimensions = V::kDimensions, kCount = kSteps * kDimensions;
+
+  Real sums[kCount] = {};
+
+  __device__ __forceinline__ void add(int step, const math::Values<Real, 3>& slopes) {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (i / kDimensions == step) sums[i] += slopes[i % kDimensions];
+    }
+  }
+
+  /// Leaves the totals with the first lane and warp of those that share a point. The whole block
+  /// calls this, once each warp is done with its `own` shared memory, of `pitch` elements.
+  __device__ __forceinline__ void total(const TiledJob<V>& job, Real* own, int pitch) {
+    const PointTiles& tiles = job.tiles;
 #pragma unroll 1
-  for (int done = 0; done < count; done += kAtOnce, plane = shifted(plane, target.channel)) {
-    stencil.for_each_row([&](int z, int y, bool exists, const math::TexelWeight<Real>& weight) {
-      Real* const row = stepped(shifted(plane, unsigned(z) * target.slice), y, target.row);
-      if constexpr (!Packed && Width == 2) {  // Neighbours in a plane may share one request.
-        Real* const left = stepped(row, across.index[0], target.pixel);
-        if (exists && across.index[0] != math::kOutside && across.index[1] == across.index[0] + 1 &&
-            target.pixel == sizeof(Real) && kernels::is_aligned<2>(left)) {
-          return add_atomically(left,
-                                times(weight.value * gradient[0],
-                                      math::Values<Real, 2>{{across.weight[0], across.weight[1]}}));
+    for (int apart = 1; apart < 1 << job.lane_bits(); apart *= 2) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) sums[i] += __shfl_xor_sync(kFullWarp, sums[i], apart);
+    }
+    if (V::kHasTriples || tiles.share_bits == 0) return;
+    __syncwarp();
+    own += threadIdx.x % kWarpSize;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) own[i * kWarpSize] = sums[i];
+    __syncthreads();
+#pragma unroll 1
+    for (int other = 1; tiles.share() == 0 && other < 1 << tiles.share_bits; ++other) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) sums[i] += own[other * pitch + i * kWarpSize];
+    }
+  }
+
+  template <class T>
+  __device__ __forceinline__ void store(const TiledJob<V>& job, const GridGradients<T>& gradients,
+                                        const ThreadPoints<V>& points) const {
+    const GridVolume<T, void>& grid = gradients.grid;
+    math::Values<Real, kDimensions> values[kSteps];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const int step = i / kDimensions, a = i % kDimensions;
+      values[step][a] = sums[i] * math::grid_scale<Real>(job.axes[a]);
+    }
+    grid.with_point(grid.at(points.first), [&](auto* point) {
+      const auto put_all = [&](const auto& put) {
+#pragma unroll
+        for (int step = 0; step < kSteps; ++step, point = shifted(point, gradients.grid_step)) {
+          if (step < points.count) put(values[step]);
+        }
+      };
+      if (kDimensions == 2 && grid.packed && gradients.grid_write == Write::overwrite)
+        return put_all([&](const auto& slopes) { kernels::store_packed(point, slopes); });
+      put_all([&](const auto& slopes) {
+#pragma unroll
+        for (int a = 0; a < kDimensions; ++a)
+          kernels::put(shifted(point, a * grid.channel), slopes[a], gradients.grid_write);
+      });
+    });
+  }
+};
+
+/// Shared memory adds only integers natively. A tile's largest gradient becomes just under 2²²
+/// units. A point's weights add up to less than 2 in magnitude, so its points can't overflow.
+struct FixedPoint {
+  static_assert(kSteps * kWarpSize <= 1 << 8);
+  static constexpr float kSmallest = 0x1p-100f;
+
+  /// The others go straight to global memory.
+  __device__ __forceinline__ static bool can_hold(float gradient) {
+    return math::abs(gradient) >= kSmallest && math::abs(gradient) < INFINITY;
+  }
+
+  float to_units, unit;
+  float least;  ///< A smaller gradient would keep under 10 bits.
+
+  __device__ __forceinline__ explicit FixedPoint(float largest) {
+    const int exponent = math::bit_cast<int>(largest) >> 23;
+    to_units = math::bit_cast<float>((275 - exponent) << 23);
+    unit = math::bit_cast<float>((exponent - 21) << 23);
+    least = std::fmax(0x1p9f * unit, kSmallest);
+  }
+
+  /// A gradient in units, which then becomes 0. One under `least` gives 0 and stays.
+  __device__ __forceinline__ float take(float& gradient) const {
+    const float taken = math::abs(gradient) >= least ? gradient : 0;
+    gradient -= taken;
+    return taken * to_units;
+  }
+};
+
+/// Room for a tile's box under a moderate turn or scale.
+template <class V>
+constexpr int kSlots = V::kDimensions == 2 ? (V::kHasQuads ? 512 : 640)
+                                           : (V::kHasQuads ? 760 : 1376);
+
+template <class V, class T = typename V::T>
+struct BackwardThread {
+  using Real = typename V::Real;
+  using Values = typename V::Values;
+  using Group = typename V::Group;
+
+  const TiledJob<V>& job;
+  const GridGradients<T>& gradients;
+  ThreadPoints<V> points;
+  PointSlopes<V> slopes = {};
+  /// The steps that are done, and those of them with a gradient that FixedPoint can't hold.
+  unsigned boxed = 0, unfinished = 0;
+
+  __device__ __forceinline__ bool scatters() const { return gradients.input.data != nullptr; }
+  __device__ __forceinline__ bool has_slopes() const {
+    return V::kWidth > 1 && gradients.grid.data != nullptr;
+  }
+
+  /// Calls body(planes of the input and its gradient, the first point's gradient, count of
+  /// channels).
+  template <class Body>
+  __device__ __forceinline__ void for_each_turn(const Body& body) const {
+    const T* const image = job.input.plane(points.first.n, 0);
+    Real* const sums = gradients.input.plane(points.first.n, 0);
+    const T* const incoming = gradients.output.at(points.first);
+    points.for_each_turn(job, [&](unsigned c, int count) {
+      body(shifted(image, c * job.input.channel), shifted(sums, c * gradients.input.channel),
+           shifted(incoming, c * gradients.output.channel), count);
+    });
+  }
+
+  __device__ __forceinline__ typename Group::Stored load_gradient(const T* source,
+                                                                  int count) const {
+    const std::int64_t stride = gradients.output.channel;
+    return V::kHasQuads && gradients.output.packed ? Group::load(source)
+                                                   : Group::gather(source, count, stride);
+  }
+
+  /// The fast path.
+  __device__ __forceinline__ void take_boxed(int* words) {
+    const WarpBox<V, kSlots<V>> box(words, job, points);
+    if (box.is_empty()) return;
+    boxed = box.held();
+    for_each_turn([&](const T* plane, float* sums, const T* source, int count) {
+      const unsigned held = V::kHasQuads && count == 0 ? 0 : boxed;
+      typename Group::Stored stored[kSteps] = {};  // Widening one would wait for it.
+#pragma unroll
+      for (int step = 0; step < kSteps; ++step, source = shifted(source, gradients.output_step)) {
+        if (held >> step & 1) stored[step] = load_gradient(source, count);
+      }
+      if (has_slopes()) box.fetch(plane, count);
+      Values gradient[kSteps];
+#pragma unroll
+      for (int step = 0; step < kSteps; ++step) gradient[step] = Group::widened(stored[step]);
+      if (has_slopes()) {
+#pragma unroll
+        for (int step = 0; step < kSteps; ++step) {
+          const auto own =
+              slopes_at<V>(boxed_stencil(points, step), box.reader(step), gradient[step]);
+          if (held >> step & 1) slopes.add(step, own);
         }
       }
-#pragma unroll
-      for (int i = 0; i < Width; ++i) {
-        if (!exists || across.index[i] == math::kOutside) continue;
-        math::Values<Real, kAtOnce> shares;
-#pragma unroll
-        for (int k = 0; k < kAtOnce; ++k)
-          shares[k] = across.weight[i] * (weight.value * gradient[k]);
-        add_atomically(stepped(row, across.index[i], target.pixel), shares);
-      }
+      if (scatters()) sum_in(box, gradient, sums, count);
     });
-    gradient[0] = gradient[1], gradient[1] = gradient[2];
+    if (points.has_unit_slopes()) return;
+#pragma unroll
+    for (int i = 0; i < slopes.kCount; ++i)
+      slopes.sums[i] *= points.slope(i / V::kDimensions, i % V::kDimensions);
   }
-}
 
-/// scatter() for either pass of exact sums. With float atomics, it relieves the sums instead: see
-/// spills.h. Its loop stays rolled, to spare the kernel's registers.
-template <bool Packed, int Dimensions, int Width, class Real, int Size>
-__device__ __forceinline__ void visit_sums(const Strided<Real>& target, Real* plane, int count,
-                                           PointStencil<Dimensions, Width, Real> stencil,
-                                           math::Values<Real, Size> gradient,
-                                           const ExactSums& exact, const kernels::Spills& spills) {
+  /// Of the warp's gradients. NaN is the largest of all.
+  __device__ __forceinline__ static float largest_of(const Values (&gradient)[kSteps]) {
+    int bits = 0;
+#pragma unroll
+    for (int i = 0; i < kSteps * V::kSize; ++i)
+      bits = math::max(bits, math::bit_cast<int>(gradient[i / V::kSize][i % V::kSize]) & INT_MAX);
+    return math::bit_cast<float>(most_in_warp(bits));
+  }
+
+  __device__ __forceinline__ void set_aside_odd(Values (&gradient)[kSteps]) {
+#pragma unroll
+    for (int i = 0; i < kSteps * V::kSize; ++i) {
+      float& value = gradient[i / V::kSize][i % V::kSize];
+      if (value != 0 && !FixedPoint::can_hold(value)) value = 0, unfinished |= 1 << i / V::kSize;
+    }
+  }
+
+  /// In rounds, each for the gradients within 2¹³ of the largest that is `left`. One is usual.
+  __device__ __forceinline__ void sum_in(const WarpBox<V, kSlots<V>>& box, Values (&left)[kSteps],
+                                         float* sums, int count) {
+    const ExactSums& exact = gradients.exact;
+    const bool packed = gradients.packs_input_rows;
 #pragma unroll 1
-  for (int texel = 1; texel <= (Dimensions == 3 ? Width : 1) * Width * Width; ++texel) {
-    int index[3] = {};
-    Real weight = 1;
+    for (float largest = largest_of(left); largest != 0; largest = largest_of(left)) {
+      if (!FixedPoint::can_hold(largest)) {
+        set_aside_odd(left);
+        continue;
+      }
+      if (exact.pass == SumPass::survey) {  // The largest gradient may reach any of the box.
+        set_aside_odd(left);
+        return box.for_each_item(gradients.input, sums, count, packed,
+                                 [&](int, int, float* target, bool exists, auto) {
+                                   if (exists) exact.note(target, largest);
+                                 });
+      }
+      const FixedPoint scale(largest);
+      box.clear();
 #pragma unroll
-    for (int a = 0, period = 1; a < Dimensions; ++a, period *= Width) {
-      index[a] = stencil.axes[a].index[0];
-      weight *= stencil.axes[a].weight[0];
-      if (texel % period == 0) rotate(stencil.axes[a]);
-    }
-    if ((index[0] | index[1] | index[2]) == math::kOutside) continue;
-    Real* element =
-        stepped(shifted(plane, unsigned(index[2]) * target.slice), index[1], target.row);
-    element = stepped(element, index[0], target.pixel);
-    if (exact.pass == SumPass::floating) {
-      spills.relieve(element, times(weight, gradient), count,
-                     target.channel / std::int64_t{sizeof(Real)});
-    } else if constexpr (Packed) {
-      if (exact.pass == SumPass::survey) {
-        exact.note(element, largest_finite(gradient));
+      for (int step = 0; step < kSteps; ++step) {
+        Values units;
+        bool any = false;
+#pragma unroll
+        for (int k = 0; k < V::kSize; ++k) any |= (units[k] = scale.take(left[step][k])) != 0;
+        if (any) box.add(step, boxed_stencil(points, step), units, count);
+      }
+      const auto flush = [&](const auto& add) {
+        box.flush(gradients.input, sums, count, packed, scale.unit, add);
+      };
+      if (exact.pass == SumPass::floating) {
+        flush([](float* target, const auto& values) { add_atomically(target, values); });
       } else {
-        exact.add(element, times(weight, gradient), exact.scale(element));
-      }
-    } else {
-#pragma unroll
-      for (int k = 0; k < Size; ++k, element = shifted(element, target.channel)) {
-        if (k < count) exact.take(element, weight, gradient[k]);
+        flush([&](float* target, const auto& values) {
+          exact.add(target, values, exact.scale(target));
+        });
       }
     }
   }
-}
 
-/// Adds a group of channels' share to the gradient of a point's position.
-template <class T, int Dimensions, int Width, class Group>
-__device__ __forceinline__ void add_slopes(
-    const Strided<const T>& input, const PointStencil<Dimensions, Width, RealOf<T>>& stencil,
-    const Group& group, const typename Group::Values& gradient, RealOf<T> (&slopes)[3]) {
-  using Real = RealOf<T>;
-  const math::AxisStencil<Width, Real>& across = stencil.axes[0];
-  stencil.for_each_row([&](int z, int y, bool exists, const math::TexelWeight<Real>& weight) {
-    typename Group::Stored texels[Width];
-    group.load_row(input, z, y, exists, across.index, texels);
-    Real row_value = 0, row_slope = 0;
+  /// Whatever is left of a point, straight from and to global memory. See spills.h for `relieves`.
+  __device__ __forceinline__ void take_any(int step, bool relieves) {
+    const typename V::Stencil stencil = points.stencil(job, step);
+    const bool was_boxed = boxed >> step & 1;
+    for_each_turn([&](const T* plane, Real* sums, const T* source, int count) {
+      if (count == 0) return;
+      const Values gradient =
+          Group::widened(load_gradient(shifted(source, step * gradients.output_step), count));
+      if (has_slopes() && !was_boxed) {
+        slopes.add(step,
+                   slopes_at<V>(stencil, stencil.template reader<Group>(job.input, plane, count),
+                                gradient));
+      }
+      if (!scatters()) return;
+      Values left;
+      bool any = false;
 #pragma unroll
-    for (int i = 0; i < Width; ++i) {
-      Real dot = 0;
-#pragma unroll
-      for (int k = 0; k < Group::kSize; ++k) dot += gradient[k] * texels[i][k];
-      row_value += across.weight[i] * dot;
-      row_slope += across.slope[i] * dot;
-    }
-    slopes[0] += weight.value * row_slope;
-    slopes[1] += weight.slope_x * row_value;
-    slopes[2] += weight.slope_y * row_value;
-  });
-}
-
-template <class Group, class T>
-__device__ __forceinline__ typename Group::Values load_gradient(const Strided<const T>& output,
-                                                                const Voxel& at, int count,
-                                                                bool packed) {
-  const T* source = output.at(at);
-  if (Group::kLoads == 1 && packed) return kernels::load_packed<Group::kSize>(source);
-  typename Group::Values gradient;
-#pragma unroll
-  for (int k = 0; k < Group::kSize; ++k, source = shifted(source, output.channel)) {
-    gradient[k] = math::widen(k < count ? *source : T{});
+      for (int k = 0; k < V::kSize; ++k) {
+        left[k] = was_boxed && FixedPoint::can_hold(gradient[k]) ? 0 : gradient[k];
+        any |= left[k] != 0;
+      }
+      const bool is_exact = gradients.exact.pass != SumPass::floating;
+      if (any && !is_exact) scatter<V>(gradients.input, sums, count, stencil, left);
+      if (is_exact ? !any : !relieves) return;
+      const std::int64_t stride = gradients.input.channel;
+      visit_sums<V>(gradients.input, sums, stencil, [&](Real* texel, Real weight) {
+        if (is_exact) return add_exactly(gradients.exact, texel, stride, weight, left);
+        gradients.spills.relieve(texel, times(weight, gradient), count,
+                                 stride / std::int64_t{sizeof(Real)});
+      });
+    });
   }
-  return gradient;
-}
+};
 
-template <class T, int Dimensions, int Width, bool Packed>
-__global__ void __launch_bounds__(kBlockThreads, resident_blocks(sizeof(T), Dimensions, Width))
-    grid_sample_backward_kernel(const __grid_constant__ GridJob<T> job,
+/// This caps the registers, of which nvcc takes too many.
+template <class V>
+constexpr int kResidentBlocks = sizeof(typename V::T) == 8      ? 2
+                                : V::kDimensions* V::kWidth > 4 ? 4
+                                : V::kHasTriples                ? 6
+                                                                : 5;
+
+template <class V, class T = typename V::T>
+__global__ void __launch_bounds__(kGridThreads, kResidentBlocks<V>)
+    grid_sample_backward_kernel(const __grid_constant__ TiledJob<V> job,
                                 const __grid_constant__ GridGradients<T> gradients,
                                 const __grid_constant__ VolumeWalk blocks) {
-  using Real = RealOf<T>;
-  using Group = ChannelGroup<T, Packed>;
-  using Box = SharedBox<Dimensions, Group::kSize>;
-  constexpr bool kHasBox = std::is_same_v<Real, float>;
-  __shared__ typename Box::Memory memory;
-  Box box(memory);
-  const int lanes = Packed ? job.tiles.lanes() : 1, lane = Packed ? job.tiles.lane() : 0;
-  const bool boxed = kHasBox && gradients.input.data && lanes == 1;
-  const ExactSums& exact = gradients.exact;
-  if (boxed && exact.pass != SumPass::survey) box.clear();
+  using Real = typename V::Real;
+  __shared__ __align__(16) int memory[kGridWarps][V::kSize * kSlots<V>];
+  int* const words = memory[threadIdx.x / kWarpSize];
+  BackwardThread<V> thread{job, gradients, {job, blocks}};
+  // float64 is for checking, and fixed point would spoil that.
+  if constexpr (std::is_same_v<Real, float>) thread.take_boxed(words);
 
-  for_each_point<Dimensions, Width>(
-      job, blocks[blockIdx.x], [&](Voxel at, bool exists, const auto& stencil) {
-        const bool adds = exists && stencil.touches && gradients.input.data;
-        if constexpr (kHasBox) {
-          if (boxed) box.enclose(stencil, adds);
-        }
-        Real slopes[3] = {};
-#pragma unroll 1
-        for (unsigned c = Group::kSize * lane; c < unsigned(job.input.size.c);
-             c += Group::kSize * lanes) {
-          const Group group(job.input, at.n, c);
-          const auto gradient = load_gradient<Group>(
-              gradients.output, {at.n, int(c), at.z, at.y, at.x}, group.count, job.packs_output);
-          if (Width > 1 && gradients.grid.data)
-            add_slopes(job.input, stencil, group, gradient, slopes);
-          Real* const plane = gradients.input.plane(at.n, c);
-          bool added = false;
-          if constexpr (kHasBox) {
-            added = boxed && box.open(gradient, c == 0);
-            if (added && adds && exact.pass != SumPass::survey)
-              box.add(stencil, gradient, group.count);
-          }
-          const bool floating = exact.pass == SumPass::floating;
-          if (adds && !added && floating) {
-            scatter<Packed>(gradients.input, plane, group.count, stencil, gradient);
-          }
-          // A tile takes its turn as one, since the block waits for it. Its box makes it one term.
-          const unsigned tile = blockIdx.x * 8 + (at.y >> job.tiles.y_bits) % 8;
-          const bool relieves = gradients.spills.picks_block(
-              tile, box.fits() ? 1 : kBlockThreads >> job.tiles.lane_bits);
-          if (adds && (floating ? relieves : !added)) {
-            visit_sums<Packed>(gradients.input, plane, group.count, stencil, gradient, exact,
-                               gradients.spills);
-          }
-          if constexpr (kHasBox) {
-            if (boxed) box.flush(gradients.input, plane, group.count, gradients.input_rows, exact);
-          }
-        }
+  const unsigned all = thread.points.reading(), direct = all & ~thread.boxed;
+  // Its box makes a tile one term.
+  const unsigned terms = __any_sync(kFullWarp, direct) ? kSteps * kWarpSize >> job.lane_bits() : 1;
+  const bool relieves =
+      gradients.spills.picks_block(blockIdx.x * kGridWarps + job.tiles.tile_in_block(), terms);
+  for_each_step(relieves ? all : direct | thread.unfinished,
+                [&](int step) { thread.take_any(step, relieves); });
 
-        if (gradients.grid.data == nullptr) return;
-        for (int apart = lanes / 2; apart > 0; apart /= 2) {
-#pragma unroll
-          for (int a = 0; a < Dimensions; ++a)
-            slopes[a] += __shfl_xor_sync(kFullWarp, slopes[a], apart);
-        }
-        if (!exists || lane != 0) return;
-        gradients.grid.template for_each_coordinate<Dimensions>(
-            gradients.grid.at(at), [&](int a, auto* slope) {
-              kernels::put(slope, slopes[a] * math::grid_scale<Real>(job.axes[a]),
-                           gradients.grid_write);
-            });
-      });
-}
-
-inline GradientRows rows_of(const ConstView& gradient, bool packed_channels) {
-  if (packed_channels) return {true, true};
-  const bool interleaved = kernels::has_channels_last(gradient);
-  return {interleaved, packs_rows(gradient, interleaved ? 3 : 1)};
+  if (!thread.has_slopes()) return;
+  thread.slopes.total(job, reinterpret_cast<Real*>(words), sizeof(memory[0]) / sizeof(Real));
+  if (thread.points.lane == 0 && job.tiles.share() == 0)
+    thread.slopes.store(job, gradients, thread.points);
 }
 
 template <class T>
 void grid_sample_backward_as(const Context& context, const kernels::GridSamplingBackward& job) {
-  const bool packed =
-      packs_channels(job.input) && (!job.grad_input || packs_channels(*job.grad_input));
-  with_grid_kernel<T>(
-      job, packed,
-      [&]<int Dimensions, int Width, bool Packed>(Int<Dimensions>, Int<Width>,
-                                                  std::bool_constant<Packed>) {
-        const GridJob<T> work(job, job.grad_output, Packed);
-        GridGradients<T> gradients{job.grad_output, {},        {}, job.grid_write, {},
-                                   job.exact,       job.spills};
-        if (job.grad_input) {
-          gradients.input = *job.grad_input;
-          gradients.input_rows = rows_of(*job.grad_input, Packed);
-        }
-        if (job.grad_grid) gradients.grid = GridVolume<T, void>(*job.grad_grid);
-        launch_walks(work.tiles.blocks(work.grid.size), false, [&](const VolumeWalk& blocks) {
-          launch(context, grid_sample_backward_kernel<T, Dimensions, Width, Packed>,
-                 blocks.block_each(), work, gradients, blocks);
-        });
-      });
+  const Grouping grouping = grouping_of(job.input);
+  const bool agree = !job.grad_input || grouping_of(*job.grad_input) == grouping;
+  with_grid_variant<T, true>(job, agree ? grouping : Grouping::planes, [&]<class V>(V) {
+    const TiledJob<V> work(job);
+    GridGradients<T> gradients{.output = {job.grad_output, V::kSize},
+                               .grid_write = job.grid_write,
+                               .exact = job.exact,
+                               .spills = job.spills};
+    if (job.grad_input) {
+      gradients.input = *job.grad_input;
+      gradients.packs_input_rows = packs_items(*job.grad_input, V::kGrouping);
+    }
+    if (job.grad_grid) gradients.grid = GridVolume<T, void>(*job.grad_grid);
+    gradients.output_step = work.tiles.step_in(gradients.output);
+    gradients.grid_step = work.tiles.step_in(gradients.grid);
+    work.launch_tiles([&](const LaunchShape& shape, const VolumeWalk& blocks) {
+      launch(context, grid_sample_backward_kernel<V>, shape, work, gradients, blocks);
+    });
+  });
 }
 
 }  // namespace mipgrad::cuda

@@ -1,223 +1,281 @@
-// Summing a block's share of grid_sample's input gradient in shared memory.
+// A box of the input in a warp's shared memory: first its texels, and then the sums of their
+// gradients.
 //
-// A global atomic costs a trip to L2 per sector. Under any smooth warp, a tile's stencils fall
-// within a small box of the input, so the block sums there and adds each texel once, four at a
-// time. Shared memory adds only integers natively, so the sums are in fixed point, scaled per
-// block.
+// Under any smooth warp, a tile's stencils fall within a small box. The warp copies that four
+// texels at a time, and adds each sum to global memory once, where every atomic costs a trip to L2.
+// The box may reach past the input. The wrap rule applies as it moves, so that no stencil has an
+// edge.
 #pragma once
 
 #include <climits>
-#include <utility>
 
-#include "grid_sample/cuda/point.cuh"
+#include "grid_sample/cuda/tile.cuh"
 
 namespace mipgrad::cuda {
 
-/// How the rows of the input's gradient lie in memory.
-struct GradientRows {
-  bool interleaved;  ///< Channels last.
-  bool packed;       ///< A box's rows are aligned quads.
+/// Division of numbers under 2¹⁴ by one that only the kernel knows.
+struct SmallDivisor {
+  unsigned multiplier;
+
+  __device__ __forceinline__ explicit SmallDivisor(int divisor)
+      : multiplier(static_cast<unsigned>(0x1p31f * math::reciprocal(static_cast<float>(divisor)))) {
+  }
+  __device__ __forceinline__ int quotient(int n) const {
+    return static_cast<int>(__umulhi(2 * n + 1, multiplier));
+  }
 };
 
-/// Each tile calls enclose(); then, for each group of channels, open(), add() and flush().
-template <int Dimensions, int Channels>
-class SharedBox {
+/// Keeps what is worked out from `value` inside a loop. Moved out, it would fill the registers.
+__device__ __forceinline__ int anew(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+/// Starts an aligned copy to shared memory, or of zeros unless the source `exists`. Before other
+/// threads read it, this one must call finish_copies() and pass a barrier.
+template <class Item>
+__device__ __forceinline__ void start_copy(Item* target, const Item* source, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(target));
+  if constexpr (sizeof(Item) == 16) {  // Only these can bypass L1, of which the boxes leave little.
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
+                 "r"(exists ? 16 : 0)
+                 : "memory");
+  } else if constexpr (sizeof(Item) >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source),
+                 "n"(sizeof(Item)), "r"(exists ? int{sizeof(Item)} : 0)
+                 : "memory");
+  } else
+#endif
+  {
+    *target = exists ? *source : Item{};
+  }
+}
+
+__device__ __forceinline__ void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+/// A slot holds one lane's group of one texel. The whole warp calls what moves the box.
+template <class V, int kSlots>
+class WarpBox {
+  using T = typename V::T;
+  using Group = typename V::Group;
+  static constexpr int kDimensions = V::kDimensions, kWidth = V::kWidth, kSize = V::kSize;
+  // Texels lie as they do in the input, and so do sums, but for a quad's: those would then queue
+  // for the same banks.
+  static constexpr int kPlanes = V::kHasPlanes ? kSize : 1, kInPlane = kSize / kPlanes;
+  static constexpr int kSlotWords = V::kHasTriples ? 3 : 1,
+                       kChannelWords = V::kHasTriples ? 1 : kSlots;
+
  public:
-  /// The most texels. The 8 puts the channels on different banks.
-  static constexpr int kCapacity = (Dimensions == 2 ? 1280 : 8448 / Channels) + 8;
-  static constexpr int kWarps = kBlockThreads / kWarpSize;
-  using Gradient = math::Values<float, Channels>;
+  using Values = math::Values<float, kSize>;
+  using Stencil = AxisStencils<kDimensions, kWidth, float>;
 
-  struct Memory {
-    alignas(16) int sums[Channels * kCapacity];
-    /// Per warp: each axis's lowest index and minus its highest; then minus the largest gradient.
-    int least[2 * Dimensions + 1][kWarps];
-  };
+  /// Around the warp's points, or as many of their rows as there is room for.
+  __device__ __forceinline__ WarpBox(int* words, const TiledJob<V>& job,
+                                     const ThreadPoints<V>& points)
+      : words_(words), job_(job), lane_bits_(job.lane_bits()), lane_(points.lane) {
+    int first[kSteps][3] = {};
+#pragma unroll
+    for (int a = 0; a < kDimensions; ++a) {
+      int low = INT_MAX, high = INT_MIN;
+#pragma unroll
+      for (int step = 0; step < kSteps; ++step) {
+        first[step][a] =
+            __float2int_rz(math::filter_weights<kWidth>(points.position[step][a]).first);
+        if (points.placed >> step & 1)
+          low = math::min(low, first[step][a]), high = math::max(high, first[step][a]);
+      }
+      low = least_in_warp(low), high = most_in_warp(high);
+      if (high < low) return;
+      const int mask = a == 0 && !V::kHasQuads ? 3 : 0;  // Its rows are whole quads.
+      const int end = ((high + kWidth - 1) | mask) + 1;
+      low_[a] = low & ~mask;
+      size_[a] = math::min(end - low_[a], 2 * kSlots);
+      wraps_ |= job.axes[a].wrap != Wrap::zeros && (low < 0 || end > job.axes[a].size);
+    }
+    int& layers = size_[kDimensions - 1];
+    const int per_layer = (size_[0] << lane_bits_) * (kDimensions == 3 ? size_[1] : 1);
+    const int room = per_layer <= kSlots ? small_quotient(kSlots, per_layer) : 0;
+    layers = layers > 2 * room || room < kWidth ? 0 : math::min(layers, room);
+    slots_ = per_layer * layers;
+#pragma unroll
+    for (int step = 0; step < kSteps; ++step) {
+      const int(&at)[3] = first[step];
+      const bool fits = at[kDimensions - 1] <= low_[kDimensions - 1] + layers - kWidth;
+      if (!fits || (points.placed >> step & 1) == 0) continue;
+      held_ |= 1 << step;
+      corners_[step] = slots_between(at[2] - low_[2], at[1] - low_[1], at[0] - low_[0]) + lane_;
+    }
+  }
 
-  __device__ __forceinline__ explicit SharedBox(Memory& memory) : memory_(memory) {}
+  /// A bit for each step whose point it holds. The others may read along.
+  __device__ __forceinline__ unsigned held() const { return held_; }
+  __device__ __forceinline__ bool is_empty() const { return slots_ == 0; }
 
+  /// Copies the texels of the lane's group, which has `count` channels from `plane` on.
+  __device__ __forceinline__ void fetch(const T* plane, int count) const {
+    __syncwarp();
+    for_each_item(job_.input, plane, count, job_.packs_rows,
+                  [&]<int Count>(int item, int k, const T* source, bool exists, Int<Count>) {
+                    using Item =
+                        std::conditional_t<Count == 1, T, WordOf<kernels::Packed<T, Count>>>;
+                    start_copy(reinterpret_cast<Item*>(texels() + k * kSlots) + item,
+                               reinterpret_cast<const Item*>(source), exists);
+                  });
+    finish_copies();
+    __syncwarp();
+  }
+
+  /// For AxisStencils::read_rows().
+  __device__ __forceinline__ auto reader(int step) const {
+    return [this, corner = anew(corners_[step])](int k, int j) {
+      math::Values<typename Group::Stored, kWidth> row;
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        const T* const first = texels() + (corner + slots_between(k, j, i)) * kInPlane;
+        row[i] =
+            V::kHasPlanes ? Group::gather(first, kSize, kSlots * sizeof(T)) : Group::load(first);
+      }
+      return row;
+    };
+  }
+
+  /// From here on it holds sums.
   __device__ __forceinline__ void clear() const {
+    __syncwarp();
+#pragma unroll 1
+    for (int first = 4 * (threadIdx.x % kWarpSize); first < slots_ * kSlotWords;
+         first += 4 * kWarpSize) {
 #pragma unroll
-    for (int first = 0; first < Channels * kCapacity; first += 4 * kBlockThreads) {
-      const int i = first + 4 * threadIdx.x;
-      if (i < Channels * kCapacity)
-        *reinterpret_cast<kernels::Packed<int, 4>*>(memory_.sums + i) = {};
+      for (int k = 0; k < kSize / kSlotWords; ++k)
+        *reinterpret_cast<kernels::Packed<int, 4>*>(words_ + first + k * kChannelWords) = {};
     }
+    __syncwarp();
   }
 
-  template <int Width>
-  __device__ __forceinline__ void enclose(const PointStencil<Dimensions, Width, float>& stencil,
-                                          bool adds) const {
+  /// A gradient in fixed point, for a point that is held().
+  __device__ __forceinline__ void add(int step, const Stencil& stencil, const Values& units,
+                                      int count) const {
+    const int corner = anew(corners_[step]);
 #pragma unroll
-    for (int a = 0; a < Dimensions; ++a) {
-      unsigned lowest = INT_MAX;
-      int highest = math::kOutside;
+    for (int c = 0; c < kSize; ++c) {
+      if (!Group::has(c, count)) break;
+      stencil.for_each_row([&](int k, int j, const math::TexelWeight<float>& weight) {
 #pragma unroll
-      for (int k = 0; k < Width; ++k) {
-        lowest = math::min<unsigned>(lowest, stencil.axes[a].index[k]);
-        highest = math::max(highest, stencil.axes[a].index[k]);
-      }
-      publish(2 * a, adds ? static_cast<int>(lowest) : INT_MAX);
-      publish(2 * a + 1, adds ? -highest : INT_MAX);
-    }
-  }
-
-  /// Chooses the scale, at a barrier. Returns whether this thread may add(): the box must fit, and
-  /// fixed point must keep at least 10 bits of each of its gradients.
-  __device__ __forceinline__ bool open(const Gradient& gradient, bool first_group) {
-    publish(2 * Dimensions, -math::bit_cast<int>(largest_finite(gradient)));
-    __syncthreads();
-    if (first_group) measure();
-    // The largest gradient becomes just under 2²². A point's weights add up to less than 2 in
-    // magnitude, so 2⁸ points can't overflow.
-    const int exponent = math::max(-least(2 * Dimensions) >> 23, 22);
-    to_fixed_ = math::bit_cast<float>((275 - exponent) << 23);
-    to_float_ = math::bit_cast<float>((exponent - 21) << 23);
-    bool suits = rows_ > 0;
-#pragma unroll
-    for (int k = 0; k < Channels; ++k) {
-      const float units = math::abs(gradient[k]) * to_fixed_;
-      suits &= (gradient[k] == 0) | ((units >= 0x1p9f) & (units <= 0x1p22f));
-    }
-    return suits;
-  }
-
-  __device__ __forceinline__ bool fits() const { return rows_ > 0; }
-
-  template <int Width>
-  __device__ __forceinline__ void add(PointStencil<Dimensions, Width, float> stencil,
-                                      const Gradient& gradient, int count) const {
-    // Taps outside the input add 0 to the box's edge, which is cheaper than branching around them.
-#pragma unroll
-    for (int i = 0; i < Dimensions * Width; ++i) {
-      auto& axis = stencil.axes[i / Width];
-      if (axis.index[i % Width] == math::kOutside) axis.weight[i % Width] = 0;
-      axis.index[i % Width] = math::max(axis.index[i % Width] - low_[i / Width], 0);
-    }
-    stencil.for_each_row([&](int z, int y, bool, const math::TexelWeight<float>& weight) {
-      int* const row = memory_.sums + (z * height_ + y) * width_;
-#pragma unroll
-      for (int k = 0; k < Channels; ++k) {
-        if (k > 0 && k >= count) break;
-        const float units = weight.value * (gradient[k] * to_fixed_);
-#pragma unroll
-        for (int i = 0; i < Width; ++i) {
-          atomicAdd(row + stencil.axes[0].index[i] + k * kCapacity,
-                    rounded_product(stencil.axes[0].weight[i], units));
+        for (int i = 0; i < kWidth; ++i) {
+          atomicAdd(words_ + (corner + slots_between(k, j, i)) * kSlotWords + c * kChannelWords,
+                    rounded_product(stencil.axes[0].weight[i], weight.value * units[c]));
         }
-      }
-    });
+      });
+    }
   }
 
-  /// After a barrier, moves the sums to the group of channels that starts at `plane`.
+  /// Calls add(target, values) for the sums that aren't 0, each times `unit`.
+  template <class Add>
   __device__ __forceinline__ void flush(const Strided<float>& gradient, float* plane, int count,
-                                        GradientRows layout, const ExactSums& exact) const {
-    __syncthreads();
-    if (rows_ == 0) return;
-    float* const corner = stepped(plane, low_[0], gradient.pixel);
-    if (exact.pass == SumPass::survey) {
-      note(gradient, corner, count, layout, exact);
-    } else if (layout.interleaved) {
-      layout.packed ? move<Channels, 4>(gradient, corner, count, exact)
-                    : move<Channels, 1>(gradient, corner, count, exact);
-    } else {
-      layout.packed ? move<1, 4>(gradient, corner, count, exact)
-                    : move<1, 1>(gradient, corner, count, exact);
-    }
+                                        bool packed, float unit, const Add& add) const {
+    __syncwarp();
+    for_each_item(
+        gradient, plane, count, packed,
+        [&]<int Count>(int item, int k, float* target, bool exists, Int<Count>) {
+          kernels::Packed<int, Count> fixed;
+          if constexpr (V::kHasQuads) {
+#pragma unroll
+            for (int c = 0; c < Count; ++c) fixed.items[c] = words_[item + c * kSlots];
+          } else {
+            fixed = reinterpret_cast<const kernels::Packed<int, Count>*>(words_ + k * kSlots)[item];
+          }
+          math::Values<float, Count> values;
+          int any = 0;
+#pragma unroll
+          for (int e = 0; e < Count; ++e) {
+            any |= fixed.items[e];
+            values[e] = static_cast<float>(fixed.items[e]) * unit;
+          }
+          if (any != 0 && exists) add(target, values);
+        });
+    __syncwarp();
+  }
+
+  /// Calls visit(item, plane, its place in the volume, whether that exists, Int<its elements>{})
+  /// all over the box. The volume's rows are `packed` if they are aligned quads.
+  template <class Element, class Visit>
+  __device__ __forceinline__ void for_each_item(const Strided<Element>& volume, Element* plane,
+                                                int count, bool packed, const Visit& visit) const {
+    if (!wraps_ && (V::kHasQuads || packed)) return walk<4, false>(volume, plane, count, visit);
+    walk<V::kHasQuads ? 4 : 1, true>(volume, plane, count, visit);
   }
 
  private:
-  __device__ __forceinline__ void publish(int which, int value) const {
-    const int least = least_in_warp(value);
-    if (threadIdx.x % kWarpSize == 0) memory_.least[which][threadIdx.x / kWarpSize] = least;
-  }
-  __device__ __forceinline__ int least(int which) const {
-    return least_in_warp(memory_.least[which][threadIdx.x % kWarps]);
+  __device__ __forceinline__ T* texels() const { return reinterpret_cast<T*>(words_); }
+
+  __device__ __forceinline__ int slots_between(int slices, int rows, int columns) const {
+    return ((slices * size_[1] + rows) * size_[0] + columns) << lane_bits_;
   }
 
-  /// Leaves rows_ 0 if the box is empty or too large. Its rows are whole quads.
-  __device__ __forceinline__ void measure() {
-    int size[3] = {1, 1, 1};
-#pragma unroll
-    for (int a = 0; a < Dimensions; ++a) {
-      low_[a] = least(2 * a) & (a == 0 ? ~3 : ~0);
-      const int high = -least(2 * a + 1) | (a == 0 ? 3 : 0);
-      size[a] = high < low_[a] ? 0 : math::min(high - low_[a] + 1, kCapacity + 1);
-    }
-    width_ = size[0], height_ = size[1];
-    rows_ = math::min(size[1] * size[2], kCapacity + 1);
-    if (rows_ * width_ > kCapacity) rows_ = 0;
-  }
-
-  /// Tells the survey that the block's largest gradient may reach any of the box.
-  __device__ __forceinline__ void note(const Strided<float>& gradient, float* corner, int count,
-                                       GradientRows layout, const ExactSums& exact) const {
-    const int planes = layout.interleaved ? 1 : count;
-    const int last_column = math::min(width_, gradient.size.x - low_[0]) - 1;
+  /// Without `kWraps`, what lies outside the volume is 0.
+  template <int Count, bool kWraps, class Element, class Visit>
+  __device__ __forceinline__ void walk(const Strided<Element>& volume, Element* plane, int count,
+                                       const Visit& visit) const {
+    const int per_row = unsigned(size_[0] << lane_bits_) * kInPlane / Count;
+    const SmallDivisor by_row(per_row), by_slice(size_[1]);
 #pragma unroll 1
-    for (int item = threadIdx.x; item < rows_ * planes; item += kBlockThreads) {
-      const int k = small_quotient(item, rows_), row = item - k * rows_,
-                z = small_quotient(row, height_);
-      const float* first = shifted(corner, (low_[2] + z) * gradient.slice + k * gradient.channel);
-      first = stepped(first, low_[1] + row - z * height_, gradient.row);
-      exact.note(first, stepped(first, last_column, gradient.pixel) + count - planes,
-                 to_float_ * 0x1p21f);
+    for (int item = threadIdx.x % kWarpSize; item < int(unsigned(slots_) * kInPlane / Count);
+         item += kWarpSize) {
+      const int row = by_row.quotient(item), column = item - row * per_row;
+      const int slice = kDimensions == 3 ? by_slice.quotient(row) : 0;
+      const unsigned pixel =
+          V::kHasQuads ? column >> lane_bits_ : unsigned(column) * Count / kInPlane;
+      const int channel = V::kHasTriples ? column * Count - 3 * pixel : 0;
+      int at[3] = {low_[0] + int(pixel), low_[1] + row - slice * size_[1], low_[2] + slice};
+      bool exists = !V::kHasQuads || count > 0;
+#pragma unroll
+      for (int a = 0; a < kDimensions; ++a) {
+        if constexpr (kWraps) {
+          if (unsigned(at[a]) >= unsigned(job_.axes[a].size))
+            at[a] = index_aside(at[a], job_.axes[a]);
+        }
+        exists &= unsigned(at[a]) < unsigned(job_.axes[a].size);
+      }
+      Element* const line =
+          stepped(shifted(plane, unsigned(at[2]) * volume.slice), at[1], volume.row);
+      Element* place = stepped(line, at[0], volume.pixel) + channel;
+#pragma unroll
+      for (int k = 0; k < kPlanes; ++k, place = shifted(place, volume.channel))
+        visit(item, k, place, exists && Group::has(k, count), Int<Count>{});
     }
   }
 
-  /// Threads take `Count` elements each, in the order of a row whose pixels have `Inner` channels.
-  /// Sums of 0 stay behind, and those past the last channel or column are all 0.
-  template <int Inner, int Count>
-  __device__ __forceinline__ void move(const Strided<float>& gradient, float* corner, int count,
-                                       const ExactSums& exact) const {
-    const int per_row = width_ * Inner / Count;
-#pragma unroll 1
-    for (int item = threadIdx.x; item < rows_ * per_row; item += kBlockThreads) {
-      const int row = small_quotient(item, per_row),
-                z = Dimensions == 3 ? small_quotient(row, height_) : 0;
-      const unsigned first = (item - row * per_row) * Count;
-      float* target = shifted(
-          corner, unsigned(low_[2] + z) * gradient.slice + first % Inner * gradient.channel);
-      target = stepped(stepped(target, low_[1] + row - z * height_, gradient.row), first / Inner,
-                       gradient.pixel);
-      float scales[Channels / Inner] = {};  // All at once, so that their loads overlap.
-      if (exact.pass == SumPass::exact && low_[0] + int(first / Inner) < gradient.size.x) {
-#pragma unroll
-        for (int k = 0; k < Channels / Inner; ++k) {
-          if (k + int(first % Inner) < count)
-            scales[k] = exact.scale(shifted(target, k * gradient.channel));
-        }
-      }
-#pragma unroll
-      for (int k = 0; k < Channels / Inner; ++k) {
-        int* const sums = memory_.sums + k * kCapacity + row * width_;
-        kernels::Packed<int, Count> fixed;
-        if constexpr (Inner == 1) {
-          fixed = std::exchange(*reinterpret_cast<kernels::Packed<int, Count>*>(sums + first), {});
-        } else {
-#pragma unroll
-          for (unsigned e = 0; e < Count; ++e) {
-            fixed.items[e] =
-                std::exchange(sums[(first + e) % Inner * kCapacity + (first + e) / Inner], 0);
-          }
-        }
-        math::Values<float, Count> values;
-        int any = 0;
-#pragma unroll
-        for (int e = 0; e < Count; ++e) {
-          any |= fixed.items[e];
-          values[e] = static_cast<float>(fixed.items[e]) * to_float_;
-        }
-        if (any != 0 && exact.pass == SumPass::floating) add_atomically(target, values);
-        if (any != 0 && exact.pass == SumPass::exact) exact.add(target, values, scales[k]);
-        target = shifted(target, gradient.channel);
-      }
-    }
+  __device__ __noinline__ static int index_aside(int index, math::Axis axis) {
+    return math::wrap_index(index, axis);
   }
 
-  Memory& memory_;
-  int low_[3] = {}, width_ = 0, height_ = 0, rows_ = 0;
-  float to_fixed_ = 0, to_float_ = 0;
+  int* words_;
+  const TiledJob<V>& job_;
+  int lane_bits_, lane_;
+  int low_[3] = {}, size_[3] = {};
+  int slots_ = 0;
+  int corners_[kSteps] = {};
+  unsigned held_ = 0;
+  bool wraps_ = false;
 };
+
+/// A point's weights in a box. Those of a wide filter are worked out anew for each turn.
+template <class V>
+__device__ __forceinline__ auto boxed_stencil(const ThreadPoints<V>& points, int step) {
+  AxisStencils<V::kDimensions, V::kWidth, float> stencil;
+#pragma unroll
+  for (int a = 0; a < V::kDimensions; ++a) {
+    float position = points.position[step][a];
+    if (V::kWidth == 4 && !V::kHasTriples)
+      position = __int_as_float(anew(__float_as_int(position)));
+    stencil.axes[a] = math::interior_stencil<V::kWidth>(position);
+  }
+  return stencil;
+}
 
 }  // namespace mipgrad::cuda
