@@ -6,6 +6,8 @@ namespace mipgrad::cuda {
 namespace {
 
 constexpr int kGrowThreads = 128;
+/// Source rows on their way to L2. A thread has the registers for only one.
+constexpr int kRowsAhead = 4;
 
 struct Strips {
   Divisor channels;  ///< In a pixel of the flattened row.
@@ -61,8 +63,17 @@ class FilteredColumns {
       const T* const row = stepped(slice_[s], math::min(y, source_.size.y - 1), source_.row);
 #pragma unroll
       for (int i = 0; i < 4 * Taps; ++i) {
-        fetched_[s][i % 4][i / 4] = *stepped(row, offset_[i % 4][i / 4], 1);
+        fetched_[s][i % 4][i / 4] = *source_.moved(row, offset_[i % 4][i / 4]);
       }
+    }
+  }
+
+  /// Brings a later row to L2. Neighbouring threads see to the other columns.
+  __device__ __forceinline__ void fetch_early(int y) const {
+#pragma unroll
+    for (int s = 0; s < Slices; ++s) {
+      const T* const row = stepped(slice_[s], math::min(y, source_.size.y - 1), source_.row);
+      prefetch(source_.moved(row, offset_[0][0]));
     }
   }
 
@@ -117,24 +128,29 @@ __global__ void __launch_bounds__(kGrowThreads, 4)
     source.place(k, job, x, c);
     target_offset[k] = x * job.target.pixel + c * static_cast<int>(job.target.channel);
   }
-  T* const target = stepped(job.target.at({at.n, at.c, at.z, 0, 0}), target_offset[0], 1);
+  T* const target = job.target.moved(job.target.at({at.n, at.c, at.z, 0, 0}), target_offset[0]);
 
   int y = at.y * strips.rows;
   const int end_y = math::min(y + strips.rows, job.target.size.y);
   int first = job.height.windows[y].first;
   int next = first;  // The source row that is being fetched. `rows` are the ones before it.
   Quad<Real> rows[Taps] = {};
+  auto coming = load_weights<Taps>(job.height, y);
   source.fetch(next);
+  for (int k = 1; k < kRowsAhead; ++k) source.fetch_early(next + k);
 #pragma unroll 1
   for (; y < end_y; ++y) {
-    const auto weights = load_weights<Taps>(job.height, y);
-    const int needed = first + Taps;
-    first = job.height.windows[math::min(y + 1, end_y - 1)].first;
+    // Loads return in order, so this row's weights must not stand behind the last row's fetch.
+    const auto weights = coming;
+    const int needed = first + Taps, below = math::min(y + 1, end_y - 1);
+    first = job.height.windows[below].first;
+    coming = load_weights<Taps>(job.height, below);
 #pragma unroll 1
     while (next < needed) {
 #pragma unroll
       for (int k = 0; k + 1 < Taps; ++k) rows[k] = rows[k + 1];
       rows[Taps - 1] = source.filtered();
+      source.fetch_early(next + kRowsAhead);
       source.fetch(++next);
     }
     Quad<Real> sums = {};
@@ -147,7 +163,8 @@ __global__ void __launch_bounds__(kGrowThreads, 4)
 #pragma unroll
       for (int k = 0; k < 4; ++k) {
         if (!exists[k]) break;
-        kernels::put(stepped(row, target_offset[k] - target_offset[0], 1), sums[k], job.write);
+        kernels::put(job.target.moved(row, target_offset[k] - target_offset[0]), sums[k],
+                     job.write);
       }
     }
   }
@@ -160,7 +177,7 @@ void launch_strips(const Context& context, const kernels::Resampling& job, int c
   Voxel threads = work.target.size;
   Strips strips{channels, threads.x * channels, parts_of(threads.x * channels, 4), 0};
   // Long strips spread the cost of starting one, but the GPU needs some 2¹⁸ threads at a time.
-  const auto longest = std::clamp<std::int64_t>(job.target.elements() >> 22, 8, 64);
+  const auto longest = std::clamp<std::int64_t>(job.target.elements() >> 21, 8, 64);
   strips.rows = parts_of(threads.y, parts_of(threads.y, longest));
   threads = {threads.n, threads.c / channels, threads.z, parts_of(threads.y, strips.rows),
              strips.quads};

@@ -57,6 +57,22 @@ __device__ __forceinline__ math::Values<Real, Taps> load_weights(
   return weights;
 }
 
+/// Walks a window from a source that is a multiple of its size, and round to its first. Windows
+/// that overlap then read a source at the same time, and only one of them from memory.
+class TapOrder {
+ public:
+  __device__ __forceinline__ explicit TapOrder(math::Window window)
+      : size_(math::max(window.size(), 1)), behind_(unsigned(window.first) % size_) {}
+
+  /// For turns from 0 to the window's size.
+  __device__ __forceinline__ int operator[](int turn) const {
+    return turn - behind_ + (turn < behind_ ? size_ : 0);
+  }
+
+ private:
+  int size_, behind_;
+};
+
 /// Calls body(Int<Taps>{}) for the least unrolled number of taps that is enough. Doubles have one
 /// kernel for all.
 template <class T, class Body>

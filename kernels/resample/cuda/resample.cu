@@ -1,4 +1,6 @@
 // Chooses how to resample: streaming wherever it fits, with long windows summed beforehand.
+#include <utility>
+
 #include "common/copy.h"
 #include "resample/cuda/job.cuh"
 
@@ -47,37 +49,42 @@ __global__ void __launch_bounds__(kBlockThreads)
 }
 
 /// Resamples one axis. A block has 2^target_bits targets, and the rest of its threads share out
-/// their windows. The shares are added in a fixed order.
-template <class T>
+/// their windows. The shares are added in a fixed order. Each element of the volumes stands for
+/// `Count` adjacent ones.
+template <class T, int Count>
 __global__ void __launch_bounds__(kBlockThreads)
     long_axis_kernel(const __grid_constant__ Volume<const T> source,
                      const __grid_constant__ Volume<RealOf<T>> target,
                      const kernels::WeightTable<RealOf<T>> table, int axis, int target_bits,
                      const __grid_constant__ VolumeWalk targets) {
   using Real = RealOf<T>;
-  __shared__ Real shares[kBlockThreads];
+  __shared__ math::Values<Real, Count> shares[kBlockThreads];
   const int number = (blockIdx.x << target_bits) + (threadIdx.x & ((1 << target_bits) - 1));
   const int share = threadIdx.x >> target_bits, step = kBlockThreads >> target_bits;
   const Voxel at = targets[math::min(number, targets.count - 1)];
   const int along = axis == kDepth ? at.z : axis == kHeight ? at.y : at.x;
   const math::Window window = table.windows[along];
   const std::int64_t stride = source.stride[axis];
-  const T* value = source.at(at) + (window.first + share - along) * stride;
-  const Real* weight = table.weights_of(along) + share;
-  Real sum = 0;
+  const T* const values = source.at(at) + (window.first - along) * stride;
+  const Real* const weights = table.weights_of(along);
+  math::Values<Real, Count> sum = {};
+  const auto add = [&](Real factor, const math::Values<Real, Count>& terms) {
+#pragma unroll
+    for (int k = 0; k < Count; ++k) sum[k] += factor * terms[k];
+  };
+  const TapOrder taps(window);
+  int turn = share;
 #pragma unroll 8
   for (int left = (window.size() - share + step - 1) >> (kBlockBits - target_bits); left > 0;
-       --left) {
-    sum += *weight * math::widen(*value);
-    value += step * stride;
-    weight += step;
+       --left, turn += step) {
+    add(weights[taps[turn]], kernels::load_packed<Count>(values + taps[turn] * stride));
   }
   for (int half = step / 2; half > 0; half /= 2) {
     if (share >= half && share < 2 * half) shares[threadIdx.x] = sum;
     __syncthreads();
-    if (share < half) sum += shares[threadIdx.x + (half << target_bits)];
+    if (share < half) add(1, shares[threadIdx.x + (half << target_bits)]);
   }
-  if (share == 0 && number < targets.count) *target.at(at) = sum;
+  if (share == 0 && number < targets.count) kernels::store_packed(target.at(at), sum);
 }
 
 /// Returns false, having done nothing, if neither streaming kernel suits the job.
@@ -104,14 +111,32 @@ void gather(const Context& context, const Resampling& job) {
   });
 }
 
+/// The first element of each quad: of a pixel's channels, or else of a row that lies in one piece.
+template <class Void>
+BasicView<Void> quads_of(BasicView<Void> volume, bool of_channels) {
+  if (!of_channels && kernels::has_channels_last(volume)) {
+    volume.shape[kWidth] *= std::exchange(volume.shape[kChannel], 1);
+  }
+  const int inner = of_channels ? kChannel : kWidth;
+  volume.shape[inner] /= 4;
+  volume.strides[inner] = 4;
+  return volume;
+}
+
 /// `target` is dense, of the arithmetic type, and differs from `source` along one axis.
 template <class T>
-void resample_long_axis(const Context& context, const ConstView& source, const View& target,
-                        int axis, const AxisGather& along) {
+void resample_long_axis(const Context& context, ConstView source, View target, int axis,
+                        const AxisGather& along) {
   const auto tables = kernels::make_weight_tables<RealOf<T>>(context, {&along, 1});
+  const int channels = kernels::has_channels_last(source) ? source.shape[kChannel] : 1;
+  const bool of_channels = channels > 1 && packs_channels(source);
+  const bool in_quads = (of_channels || (axis != kWidth && packs_rows(source, channels) &&
+                                         has_short_rows(source, channels)));
+  if (in_quads) source = quads_of(source, of_channels), target = quads_of(target, of_channels);
+  const auto kernel = in_quads ? long_axis_kernel<T, 4> : long_axis_kernel<T, 1>;
   // A warp reads neighbours along the axes inside this one, and where those run out, along the
   // window. Windows are shared out further until the GPU has enough threads.
-  const int least_bits = std::min(5, bits_for(target.strides[axis]));
+  const int least_bits = std::min(5, bits_for(target.strides[axis] / (in_quads ? 4 : 1)));
   const int wanted_share_bits = 18 - bits_for(target.elements());
   const int most_share_bits = bits_for(along.taps()) - 3;
   const int share_bits =
@@ -121,8 +146,8 @@ void resample_long_axis(const Context& context, const ConstView& source, const V
   launch_walks(kernels::size_of_volume(target), kernels::has_channels_last(target),
                [&](const VolumeWalk& walk) {
                  const auto blocks = static_cast<unsigned>(parts_of(walk.count, 1 << target_bits));
-                 launch(context, long_axis_kernel<T>, {blocks, kBlockThreads}, source, target,
-                        tables.axes[0], axis, target_bits, walk);
+                 launch(context, kernel, {blocks, kBlockThreads}, source, target, tables.axes[0],
+                        axis, target_bits, walk);
                });
 }
 

@@ -79,11 +79,11 @@ struct SourceColumns {
     return any;
   }
 
-  __device__ __forceinline__ Stored load(const T* row) const {
+  __device__ __forceinline__ Stored load(const Strided<const T>& source, const T* row) const {
     if constexpr (Packed) {
       return Stored::at(row);
     } else {
-      const auto item = [&](int k) { return *stepped(row, offset[k], 1); };
+      const auto item = [&](int k) { return *source.moved(row, offset[k]); };
       return {{item(0), item(1), item(2), item(3)}};
     }
   }
@@ -153,7 +153,7 @@ __device__ __forceinline__ void filter_tile(const ResampleJob<T>& job, const Til
       }
     }
     T* const target =
-        stepped(corner, x * job.target.pixel + c * static_cast<int>(job.target.channel), 1);
+        job.target.moved(corner, x * job.target.pixel + c * static_cast<int>(job.target.channel));
     const auto put_rows = [&](int rows, Write write) {
 #pragma unroll
       for (int r = 0; r < kRowsAtOnce; ++r) {
@@ -190,15 +190,18 @@ __global__ void __launch_bounds__(kShrinkThreads, 5)
   const int row_count = slices.size() > 0 ? rows.size() : 0;
   Columns columns;
   const bool working = columns.locate(job.source, tiles.source, pixels.size(), size.c);
-  const T* slice = job.source.at({first.n, first.c, slices.first, rows.first, pixels.first});
-  if (Packed) slice = stepped(slice, columns.offset[0], 1);
+  const T* corner = job.source.at({first.n, first.c, slices.first, rows.first, pixels.first});
+  if (Packed) corner = job.source.moved(corner, columns.offset[0]);
+  const TapOrder order(Deep ? slices : math::Window{0, 1});
+  const T* slice = shifted(corner, order[0] * job.source.slice);
 
   // The next rows load while these are added.
   typename Columns::Stored coming[kInFlight];
   const auto fetch = [&](int top) {
 #pragma unroll
     for (int r = 0; r < kInFlight; ++r) {
-      coming[r] = columns.load(stepped(slice, math::min(top + r, row_count - 1), job.source.row));
+      coming[r] = columns.load(job.source,
+                               stepped(slice, math::min(top + r, row_count - 1), job.source.row));
     }
   };
   if (working && row_count > 0) fetch(0);
@@ -213,7 +216,7 @@ __global__ void __launch_bounds__(kShrinkThreads, 5)
     const int earliest = row_count > 0 ? math::min(shares[0].first, 0) : 0;
     OpenRows<Real, Taps, Columns, Deep> open{earliest, size.y,
                                              tile + earliest * kPitch + parked(Columns::column(0)),
-                                             job.depth.weights_of(first.z)[z], z == 0};
+                                             job.depth.weights_of(first.z)[order[z]], z == 0};
     const RowShares<Real, Taps>* batch = shares;
 #pragma unroll 1
     for (int top = 0; top < row_count; top += kInFlight, batch += kInFlight) {
@@ -221,7 +224,7 @@ __global__ void __launch_bounds__(kShrinkThreads, 5)
 #pragma unroll
       for (int r = 0; r < kInFlight; ++r) arrived[r] = coming[r];
       const bool last = top + kInFlight >= row_count;
-      if (Deep && last) slice = shifted(slice, job.source.slice);
+      if (Deep && last) slice = shifted(corner, order[z + 1] * job.source.slice);
       if (!last || (Deep && z + 1 < slices.size())) fetch(last ? 0 : top + kInFlight);
 #pragma unroll
       for (int r = 0; r < kInFlight; ++r) {
