@@ -182,6 +182,39 @@ __device__ __forceinline__ void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
+/// Keeps what is worked out from `value` inside a loop. Moved out, it would fill the registers.
+__device__ __forceinline__ int anew(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+/// Starts an aligned copy to shared memory, or of zeros unless the source `exists`. Before other
+/// threads read it, this one must call finish_copies() and pass a barrier.
+template <class Item>
+__device__ __forceinline__ void start_copy(Item* target, const Item* source, bool exists) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(target));
+  if constexpr (sizeof(Item) == 16) {  // Only these can bypass L1, of which the boxes leave little.
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source),
+                 "r"(exists ? 16 : 0)
+                 : "memory");
+  } else if constexpr (sizeof(Item) >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(source),
+                 "n"(sizeof(Item)), "r"(exists ? int{sizeof(Item)} : 0)
+                 : "memory");
+  } else
+#endif
+  {
+    *target = exists ? *source : Item{};
+  }
+}
+
+__device__ __forceinline__ void finish_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 /// A barrier of the block's `kThreads` at which only some warps wait. The others just arrive.
 template <int kThreads>
 __device__ __forceinline__ void arrive([[maybe_unused]] bool waits) {
