@@ -25,6 +25,7 @@ unsigned __ldg(const unsigned*);
 void __syncwarp();
 int __float_as_int(float);
 float __int_as_float(int);
+int __float2int_rz(float);
 int __ldg(const int*);
 unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 unsigned __match_any_sync(unsigned, unsigned);
@@ -34,6 +35,7 @@ T __shfl_up_sync(unsigned, T, int);
 int __ffs(unsigned);
 unsigned __activemask();
 int __all_sync(unsigned, bool);
+int __any_sync(unsigned, bool);
 unsigned __ballot_sync(unsigned, bool);
 template <class T>
 T __shfl_down_sync(unsigned, T, int);

@@ -118,7 +118,9 @@ struct BackwardThread {
     const ExactSums& exact = gradients.exact;
     const bool packed = gradients.packs_input_rows;
 #pragma unroll 1
-    for (float largest = largest_of(left); largest != 0; largest = largest_of(left)) {
+    for (;;) {
+      const float largest = largest_of(left);
+      if (largest == 0) return;
       if (!FixedPoint::can_hold(largest)) {
         set_aside_odd(left);
         continue;
@@ -189,10 +191,10 @@ struct BackwardThread {
 
 /// This caps the registers, of which nvcc takes too many.
 template <class V>
-constexpr int kResidentBlocks = sizeof(typename V::T) == 8      ? 2
-                                : V::kDimensions* V::kWidth > 4 ? 4
-                                : V::kHasTriples                ? 6
-                                                                : 5;
+constexpr int kResidentBlocks = sizeof(typename V::T) == 8 ? 2
+                                : V::kIsHeavy              ? 4
+                                : V::kHasTriples           ? 6
+                                                           : 5;
 
 template <class V, class T = typename V::T>
 __global__ void __launch_bounds__(kGridThreads, kResidentBlocks<V>)

@@ -76,9 +76,9 @@ __device__ __forceinline__ void for_each_point(const GridJob<T>& job, const Bloc
 
 /// This caps the registers, of which nvcc takes too many.
 template <class V>
-constexpr int kResidentBlocks = sizeof(typename V::T) == 8       ? 1
-                                : V::kDimensions* V::kWidth <= 4 ? 4
-                                                                 : 3;
+constexpr int kResidentBlocks = sizeof(typename V::T) == 8 ? 1
+                                : V::kIsHeavy              ? 3
+                                                           : 4;
 
 template <class V, class T = typename V::T>
 __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<V>)

@@ -7,7 +7,7 @@ namespace {
 
 /// This caps the registers, of which nvcc takes too many.
 template <class V>
-constexpr int kResidentBlocks = V::kDimensions* V::kWidth <= 4 ? 8 : 6;
+constexpr int kResidentBlocks = V::kIsHeavy ? 6 : 8;
 
 /// These leave L1 a third of the memory that it shares with them, for the points that no box holds.
 template <class V>

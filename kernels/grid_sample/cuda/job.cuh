@@ -64,6 +64,8 @@ struct GridJob {
 template <class Storage, int Dimensions, int Width, Grouping kChannels, bool kBoxed>
 struct GridVariant {
   static constexpr int kDimensions = Dimensions, kWidth = Width;
+  /// Whether a stencil has so many texels that its kernels need more registers.
+  static constexpr bool kIsHeavy = Dimensions == 3 ? Width > 1 : Width > 2;
   static constexpr Grouping kGrouping = kChannels;
   static constexpr bool kHasPlanes = kGrouping == Grouping::planes;
   static constexpr bool kHasTriples = kGrouping == Grouping::triples;

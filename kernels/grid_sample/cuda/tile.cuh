@@ -219,7 +219,7 @@ struct ThreadPoints : ThreadPlaces<V> {
 
  private:
   __device__ __forceinline__ void wrap(const TiledJob<V>& job, int step) {
-    constexpr Real kReach = (V::kWidth + 1) / 2;
+    constexpr Real kReach = V::kWidth == 4 ? 2 : 1;
     bool has_nan = false, is_beyond = false;
 #pragma unroll
     for (int a = 0; a < kDimensions; ++a) {
