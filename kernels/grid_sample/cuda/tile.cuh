@@ -17,7 +17,8 @@ inline constexpr int kGridThreads = kGridWarps * kWarpSize;
 struct PointTiles {
   /// Adjacent lanes that share a point, a quad of channels each, so that a warp reads whole texels.
   int lane_bits = 0;
-  /// Warps that share a tile and take its channels in turn, if tiles alone can't fill the GPU.
+  /// Warps that share a tile and take its channels in turn, if there are too few tiles to keep the
+  /// GPU full to the end.
   int share_bits = 0;
   int tile_bits[3] = {};
   int patch_bits[3] = {};  ///< What a warp covers in one step.
@@ -38,7 +39,7 @@ struct PointTiles {
 
     if (points.x < kGridWarps << x) stack_axis = points.y >> y >= points.z >> z ? 1 : 2;
 
-    constexpr std::int64_t kEnoughWarps = 1 << 14;
+    constexpr std::int64_t kEnoughWarps = 1 << 16;
     const std::int64_t warps = std::int64_t{points.n} * points.z * points.y * points.x >> bits;
     while (share_bits < kGridWarpBits && warps << share_bits < kEnoughWarps &&
            channels >= 2 * group_size << (lane_bits + share_bits)) {

@@ -177,7 +177,11 @@ void launch_strips(const Context& context, const kernels::Resampling& job, int c
   Voxel threads = work.target.size;
   Strips strips{channels, threads.x * channels, parts_of(threads.x * channels, 4), 0};
   // Long strips spread the cost of starting one, but the GPU needs some 2¹⁸ threads at a time.
-  const auto longest = std::clamp<std::int64_t>(job.target.elements() >> 21, 8, 64);
+  // Where there is little to work out for each byte, short ones are quicker: their writes lie
+  // together.
+  const int work_per_byte = taps * job.axes[0].taps() * (sizeof(T) == 2 ? 4 : 1);
+  const auto longest = std::clamp<std::int64_t>(job.target.elements() >> 21, 8,
+                                                std::clamp(8 * work_per_byte, 8, 64));
   strips.rows = parts_of(threads.y, parts_of(threads.y, longest));
   threads = {threads.n, threads.c / channels, threads.z, parts_of(threads.y, strips.rows),
              strips.quads};
