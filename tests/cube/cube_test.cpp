@@ -180,7 +180,7 @@ TEST_P(CubeTest, GradientsMatchDifferencesAndTheAdjoint) {
   }
 }
 
-// On a GPU, float32 has kernels of its own for the samples that stay within a face.
+// On a GPU, float32 and float16 have kernels of their own for the samples that stay within a face.
 TEST_P(CubeTest, NarrowerTypesMatchFloat64) {
   constexpr std::int64_t kCubes = 2, kRows = 45, kColumns = 70,
                          kSamples = kCubes * kRows * kColumns;

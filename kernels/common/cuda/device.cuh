@@ -256,6 +256,20 @@ __device__ __forceinline__ int small_quotient(int a, int b) {
   return static_cast<int>((static_cast<float>(a) + 0.5f) * math::reciprocal(static_cast<float>(b)));
 }
 
+/// The same for many numbers under 2¹⁴ and one divisor, in two instructions each.
+struct SmallDivisor {
+  unsigned multiplier;  ///< 2³¹ / divisor.
+
+  SmallDivisor() = default;
+  __device__ __forceinline__ explicit SmallDivisor(int divisor)
+      : multiplier(static_cast<unsigned>(0x1p31f * math::reciprocal(static_cast<float>(divisor)))) {
+  }
+
+  __device__ __forceinline__ int quotient(int n) const {
+    return static_cast<int>(__umulhi(2 * n + 1, multiplier));
+  }
+};
+
 /// Brings a stencil's next texel to the front, so that a loop over them can stay rolled. A run-time
 /// index would put the stencil in local memory.
 template <int Width, class Real>

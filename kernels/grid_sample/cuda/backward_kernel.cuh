@@ -191,13 +191,13 @@ struct BackwardThread {
 
 /// This caps the registers, of which nvcc takes too many.
 template <class V>
-constexpr int kResidentBlocks = sizeof(typename V::T) == 8 ? 2
-                                : V::kIsHeavy              ? 4
-                                : V::kHasTriples           ? 6
-                                                           : 5;
+constexpr int kResidentGridBlocks = sizeof(typename V::T) == 8 ? 2
+                                    : V::kIsHeavy              ? 4
+                                    : V::kHasTriples           ? 6
+                                                               : 5;
 
 template <class V, class T = typename V::T>
-__global__ void __launch_bounds__(kGridThreads, kResidentBlocks<V>)
+__global__ void __launch_bounds__(kGridThreads, kResidentGridBlocks<V>)
     grid_sample_backward_kernel(const __grid_constant__ TiledJob<V> job,
                                 const __grid_constant__ GridGradients<T> gradients,
                                 const __grid_constant__ VolumeWalk blocks) {

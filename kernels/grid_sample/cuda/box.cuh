@@ -13,18 +13,6 @@
 
 namespace mipgrad::cuda {
 
-/// Division of numbers under 2¹⁴ by one that only the kernel knows.
-struct SmallDivisor {
-  unsigned multiplier;
-
-  __device__ __forceinline__ explicit SmallDivisor(int divisor)
-      : multiplier(static_cast<unsigned>(0x1p31f * math::reciprocal(static_cast<float>(divisor)))) {
-  }
-  __device__ __forceinline__ int quotient(int n) const {
-    return static_cast<int>(__umulhi(2 * n + 1, multiplier));
-  }
-};
-
 /// A slot holds one lane's group of one texel. The whole warp calls what moves the box.
 template <class V, int kSlots>
 class WarpBox {

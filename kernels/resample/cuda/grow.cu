@@ -60,7 +60,7 @@ class FilteredColumns {
   __device__ __forceinline__ void fetch(int y) {
 #pragma unroll
     for (int s = 0; s < Slices; ++s) {
-      const T* const row = stepped(slice_[s], math::min(y, source_.size.y - 1), source_.row);
+      const T* const row = source_row(s, y);
 #pragma unroll
       for (int i = 0; i < 4 * Taps; ++i) {
         fetched_[s][i % 4][i / 4] = *source_.moved(row, offset_[i % 4][i / 4]);
@@ -72,7 +72,7 @@ class FilteredColumns {
   __device__ __forceinline__ void fetch_early(int y) const {
 #pragma unroll
     for (int s = 0; s < Slices; ++s) {
-      const T* const row = stepped(slice_[s], math::min(y, source_.size.y - 1), source_.row);
+      const T* const row = source_row(s, y);
       prefetch(source_.moved(row, offset_[0][0]));
     }
   }
@@ -97,6 +97,11 @@ class FilteredColumns {
   }
 
  private:
+  /// Past the last row, it is the last.
+  __device__ __forceinline__ const T* source_row(int slice, int y) const {
+    return stepped(slice_[slice], math::min(y, source_.size.y - 1), source_.row);
+  }
+
   const Strided<const T>& source_;
   const T* slice_[Slices];
   math::Values<Real, Slices> slice_weight_;

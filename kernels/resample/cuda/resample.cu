@@ -130,8 +130,8 @@ void resample_long_axis(const Context& context, ConstView source, View target, i
   const auto tables = kernels::make_weight_tables<RealOf<T>>(context, {&along, 1});
   const int channels = kernels::has_channels_last(source) ? source.shape[kChannel] : 1;
   const bool of_channels = channels > 1 && packs_channels(source);
-  const bool in_quads = (of_channels || (axis != kWidth && packs_rows(source, channels) &&
-                                         has_short_rows(source, channels)));
+  const bool in_quads = of_channels || (axis != kWidth && packs_rows(source, channels) &&
+                                        has_short_rows(source, channels));
   if (in_quads) source = quads_of(source, of_channels), target = quads_of(target, of_channels);
   const auto kernel = in_quads ? long_axis_kernel<T, 4> : long_axis_kernel<T, 1>;
   // A warp reads neighbours along the axes inside this one, and where those run out, along the

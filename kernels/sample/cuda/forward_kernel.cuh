@@ -86,7 +86,7 @@ struct Ahead {
   }
 };
 
-/// As many as leave each thread the registers that it needs. float16 texels take half as many.
+/// As many as leave each thread the registers that it needs.
 template <class V>
 constexpr int kResidentBlocks =
     !V::kLean ? 2

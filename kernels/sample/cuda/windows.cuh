@@ -160,14 +160,11 @@ class Windows {
   /// The same window, as flush() needs it. Counts are in slots.
   struct alignas(16) Area {
     int left, top, width;
-    unsigned per_width;  // 2³¹ / width.
+    SmallDivisor by_width;
     int first, count, copy_step, end;
 
-    __device__ __forceinline__ int row_of(int cell) const {
-      return static_cast<int>(__umulhi(2 * cell + 1, per_width));
-    }
     __device__ __forceinline__ float* texel(const GroupLevel<V, float>& level, int cell) const {
-      const int row = row_of(cell);
+      const int row = by_width.quotient(cell);
       return level.texel(left + cell - row * width, top + row);
     }
   };
@@ -246,8 +243,7 @@ class Windows {
     const bool fits = wanted > 0 && (surveys || area.end <= kSlots);
     Steps steps{};
     if (fits) {
-      area.per_width =
-          static_cast<unsigned>(0x1p31f * math::reciprocal(static_cast<float>(area.width)));
+      area.by_width = SmallDivisor(area.width);
       areas_[lane] = area;
       constexpr unsigned kBytes = sizeof(Slot);
       const unsigned texel = kBytes << lane_bits, row = area.width * texel;
